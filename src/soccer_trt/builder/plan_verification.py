@@ -72,9 +72,7 @@ def verify_outputs(
 
 def worst_error(found: Outputs, expected: Outputs, manifest: Manifest) -> tuple[float, str]:
     """The RMS error over the outputs' spread. Each level and frame stands alone, or the largest would hide the rest."""
-    height, width = manifest.input_size
-    ends = list(accumulate((height // stride) * (width // stride) for stride in manifest.strides))
-    errors = []
+    ends, errors = list(accumulate(manifest.level_cells)), []
     for name in (LOGITS, BOXES):
         for stride, start, end in zip(manifest.strides, [0, *ends], ends, strict=False):
             for ours, theirs in zip(found[name][:, start:end], expected[name][:, start:end], strict=True):

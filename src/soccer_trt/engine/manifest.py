@@ -53,9 +53,14 @@ class Manifest:
         return self.targets == ["cpu"]
 
     @property
-    def cells(self) -> int:
+    def level_cells(self) -> list[int]:
+        """How many cells each level has, in the order of `strides`."""
         height, width = self.input_size
-        return sum((height // stride) * (width // stride) for stride in self.strides)
+        return [(height // stride) * (width // stride) for stride in self.strides]
+
+    @property
+    def cells(self) -> int:
+        return sum(self.level_cells)
 
     def rebuild_command(self, artefact: Path, target: str | None = None) -> str:
         target = target or ",".join(self.targets)
