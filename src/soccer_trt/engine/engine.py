@@ -2,15 +2,22 @@
 
 import os
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
+from soccer_trt.bundled import DEFAULT_MODEL
+from soccer_trt.engine.artefact import Artefact
 from soccer_trt.engine.cpu_pipeline import CpuPipeline
 from soccer_trt.engine.detections import Detections
-from soccer_trt.engine.frames import AnyFrame, check_frame
+from soccer_trt.engine.frames import AnyFrame, check_frame, dlpack_gpu
+from soccer_trt.engine.hardware import cpu_count
 from soccer_trt.engine.loading import ONNX_RUNTIMES, find_artefact, open_pipeline
 from soccer_trt.engine.manifest import Manifest
+from soccer_trt.engine.openvino_network import OpenVinoNetwork
+from soccer_trt.engine.overlap import Overlap
 from soccer_trt.engine.pipeline import Pipeline
 from soccer_trt.engine.thresholds import (
     DEFAULT_CONFIDENCE,
@@ -24,12 +31,15 @@ from soccer_trt.engine.worker_pool import WorkerPool
 from soccer_trt.errors import ArtefactError
 
 LARGEST_MAX_DETECTIONS = 100_000
+# Each lane holds its own activations, and makes a frame take longer.
+_MOST_LANES = 4
 
 
 class Engine:
     """A loaded detector. Any number of threads may call it at once: they share weights and nothing else.
 
-    `model` is a built artefact, or a plain ONNX file, which is built for `target` on first use and cached.
+    `model` is a built artefact, or a plain ONNX file, which is built for `target` on first use and cached. Left out,
+    it is the bundled WCC-YOLO.
     `target="gpu:1"` chooses among GPUs. `runtime` is for ONNX: "onnxruntime" is the reference, and "onnxruntime-cuda"
     uses a GPU without TensorRT. `threads` limits the CPU threads of the network. `plugins` names the library that a
     plan was built with, if that was on another machine.
@@ -40,7 +50,7 @@ class Engine:
 
     def __init__(
         self,
-        model: str | os.PathLike[str],
+        model: str | os.PathLike[str] = DEFAULT_MODEL,
         *,
         target: str = "auto",
         runtime: str | None = None,
@@ -56,15 +66,23 @@ class Engine:
             raise ValueError(f"max_detections must be from 1 to {LARGEST_MAX_DETECTIONS}, not {max_detections}.")
         artefact = find_artefact(Path(model), target, runtime)
         library = None if plugins is None else Path(plugins)
+        lanes, open_lanes = 1, None
+        if artefact.manifest.is_cpu and runtime in (None, "openvino"):
+            lanes = min(cpu_count(), threads or _MOST_LANES, _MOST_LANES)
+        if lanes > 1:
+            open_lanes = partial(_open_lanes, artefact, threads, lanes, max_detections)
         try:
-            self._start(open_pipeline(artefact, runtime, threads, max_detections, target, library), artefact.manifest)
+            pipeline = open_pipeline(artefact, runtime, threads, max_detections, target, library)
+            self._start(pipeline, artefact.manifest, lanes, open_lanes)
         except (ValueError, KeyError, RuntimeError) as error:
             raise ArtefactError(
                 f"{artefact.path}: does not load as its manifest describes ({error}). "
                 f"Rebuild it: {artefact.manifest.rebuild_command(artefact.path)}"
             ) from error
 
-    def _start(self, pipeline: Pipeline, manifest: Manifest) -> None:
+    def _start(
+        self, pipeline: Pipeline, manifest: Manifest, lanes: int = 1, open_lanes: Callable[[], Pipeline] | None = None
+    ) -> None:
         self.manifest, self.classes = manifest, tuple(manifest.classes)
         self.runtime, self.device, self.precision = pipeline.runtime, pipeline.device, pipeline.precision
         self._runs_on_gpu = not isinstance(pipeline, CpuPipeline)
@@ -73,6 +91,8 @@ class Engine:
         except BaseException:
             pipeline.close()
             raise
+        self._overlap = Overlap(self._workers, lanes, open_lanes)
+        self.max_in_flight = self._overlap.limit
         if self._runs_on_gpu:  # The garbage collector knows nothing of GPU memory.
             weakref.finalize(self, self._workers.close)
 
@@ -98,10 +118,36 @@ class Engine:
         with self._workers.borrow() as worker:
             for start in range(0, len(checked), batch):
                 results += worker.run(checked[start : start + batch], thresholds, iou)
-        return results
+        return list(map(self._labelled, results, map(_timestamp, checked)))
+
+    def submit(
+        self, frame: AnyFrame, conf: Confidence = DEFAULT_CONFIDENCE, iou: float = DEFAULT_IOU
+    ) -> Future[Detections]:
+        """Start to detect on a frame, so that it overlaps others. The result is `detect`'s.
+
+        The pixels have been read when this returns, so the buffer can be reused at once. No frame is dropped: with
+        `max_in_flight` frames unfinished, it waits for one. Futures may finish out of order, and cannot be cancelled.
+
+        >>> left, right = engine.submit(left_camera), engine.submit(right_camera)
+        >>> balls = left.result().xyxy
+        """
+        if dlpack_gpu(frame) is not None or hasattr(frame, "__cuda_array_interface__"):
+            # The GPU reads it where it lies, so its owner must not have it back before the end.
+            finished: Future[Detections] = Future()
+            finished.set_result(self.detect(frame, conf, iou))
+            return finished
+        checked, timestamp = check_frame(frame), _timestamp(frame)
+        thresholds, iou = logit_thresholds(conf, self.classes), check_fraction("iou", iou)
+        return self._overlap.submit(
+            checked, lambda worker: self._labelled(worker.finish(thresholds, iou)[0], timestamp)
+        )
+
+    def _labelled(self, found: Detections, timestamp: Any) -> Detections:
+        return Detections(found.xyxy, found.confidence, found.class_id, found.seconds, timestamp, self.classes)
 
     def close(self) -> None:
-        """Wait for the calls in progress, then free the model. Closing twice is harmless."""
+        """Wait for the calls in progress and the submitted frames, then free the model. Closing twice is harmless."""
+        self._overlap.close()
         self._workers.close()
 
     def __enter__(self) -> Self:
@@ -109,3 +155,12 @@ class Engine:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _timestamp(frame: AnyFrame) -> Any:
+    return getattr(frame, "timestamp", None)
+
+
+def _open_lanes(artefact: Artefact, threads: int | None, lanes: int, max_detections: int) -> Pipeline:
+    network = OpenVinoNetwork(artefact.data, artefact.manifest, threads, lanes)
+    return CpuPipeline(network, artefact.manifest, max_detections)

@@ -32,27 +32,28 @@ def fastest_float() -> str:
     return _float_type(core().get_property("CPU", "INFERENCE_PRECISION_HINT"))
 
 
-def compile_model(model: Any, float_type: str = "fp32", threads: int | None = None) -> Any:
-    """Compile an `openvino.Model` for the lowest latency."""
+def compile_model(model: Any, float_type: str = "fp32", threads: int | None = None, lanes: int = 1) -> Any:
+    """Compile an `openvino.Model` for the lowest latency, or to share the threads among `lanes` requests."""
     if float_type != "fp32":
         pin_fp32(model)
-    return core().compile_model(model, "CPU", _settings(float_type, threads))
+    return core().compile_model(model, "CPU", _settings(float_type, threads, lanes))
 
 
-def _compile_or_recall(model: Any, sha256: str, float_type: str, threads: int | None) -> Any:
+def _compile_or_recall(model: Any, sha256: str, float_type: str, threads: int | None, lanes: int) -> Any:
     """Compiling is most of the time that a load takes, and importing an earlier result halves it."""
     key = repr((sha256, import_openvino().__version__, cpu_flags(), float_type))
     if (blob := read_compiled(key)) is not None:
-        return core().import_model(blob, "CPU", _settings(float_type, threads))
-    compiled, exported = compile_model(model, float_type, threads), io.BytesIO()
-    compiled.export_model(exported)
-    keep_compiled(key, exported.getvalue())
+        return core().import_model(blob, "CPU", _settings(float_type, threads, lanes))
+    compiled, exported = compile_model(model, float_type, threads, lanes), io.BytesIO()
+    if lanes == 1:
+        compiled.export_model(exported)
+        keep_compiled(key, exported.getvalue())
     return compiled
 
 
-def _settings(float_type: str, threads: int | None) -> dict[str, Any]:
+def _settings(float_type: str, threads: int | None, lanes: int) -> dict[str, Any]:
     return {
-        "PERFORMANCE_HINT": "LATENCY",
+        **({"PERFORMANCE_HINT": "LATENCY"} if lanes == 1 else {"PERFORMANCE_HINT": "THROUGHPUT", "NUM_STREAMS": lanes}),
         "INFERENCE_PRECISION_HINT": _TYPE_NAMES[float_type],
         # Pinning would change the affinity of the host's calling thread.
         "ENABLE_CPU_PINNING": False,
@@ -61,7 +62,8 @@ def _settings(float_type: str, threads: int | None) -> dict[str, Any]:
 
 
 class OpenVinoNetwork:
-    def __init__(self, onnx_model: bytes, manifest: Manifest, threads: int | None = None) -> None:
+    def __init__(self, onnx_model: bytes, manifest: Manifest, threads: int | None = None, lanes: int = 1) -> None:
+        self._lanes = lanes
         model = core().read_model(onnx_model)
         levels = range(len(manifest.strides)) if manifest.sparse_boxes else range(0)
         constants = {node.get_friendly_name(): node for node in model.get_ops()}
@@ -77,9 +79,9 @@ class OpenVinoNetwork:
         float_type = _float_type_for(manifest)
         # A graph that is still being built has no hash, and an export is not known to keep FP32 pins.
         if manifest.sha256 and (float_type == "fp32" or KEEP_FP32.encode() not in onnx_model):
-            self._compiled = _compile_or_recall(trunk, manifest.sha256, float_type, threads)
+            self._compiled = _compile_or_recall(trunk, manifest.sha256, float_type, threads, lanes)
         else:
-            self._compiled = compile_model(trunk, float_type, threads)
+            self._compiled = compile_model(trunk, float_type, threads, lanes)
         self.runtime = f"OpenVINO {openvino_version()}"
         self.precision = _float_type(self._compiled.get_property("INFERENCE_PRECISION_HINT"))
 
@@ -91,7 +93,14 @@ class OpenVinoNetwork:
             tensor = import_openvino().Tensor(np.dtype(np.float32), self._compiled.output(name).shape)
             request.set_tensor(name, tensor)
             outputs[name] = tensor.data
-        return Request(request.get_input_tensor().data, outputs, partial(request.infer, share_outputs=True))
+        run = partial(request.infer, share_outputs=True) if self._lanes == 1 else partial(_run_in_free_lane, request)
+        return Request(request.get_input_tensor().data, outputs, run)
+
+
+def _run_in_free_lane(request: Any) -> None:
+    """`infer` would tie each calling thread to one lane, busy or not."""
+    request.start_async()
+    request.wait()
 
 
 def _float_type(element_type: Any) -> str:

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 from soccer_trt.engine.pipeline import Pipeline, Worker
 
+CLOSED = "This Engine is closed. Make a new one."
+
 
 class WorkerPool:
     def __init__(self, pipeline: Pipeline) -> None:
@@ -19,7 +21,7 @@ class WorkerPool:
     def borrow(self) -> Iterator[Worker]:
         with self._changed:
             if self._closed:
-                raise ValueError("This Engine is closed. Make a new one.")
+                raise ValueError(CLOSED)
             self._busy += 1
             worker = self._idle.pop() if self._idle else None
         try:
