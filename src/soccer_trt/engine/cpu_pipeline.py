@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from soccer_trt.engine.detections import Detections, StageTimes
+from soccer_trt.engine.frames import HostFrame, letterbox, shown_size
 from soccer_trt.engine.hardware import cpu_name
 from soccer_trt.engine.manifest import BOXES, LOGITS, PIXELS, Manifest, features_name
+from soccer_trt.engine.pipeline import Worker
 from soccer_trt.kernels import native
 
 
@@ -67,22 +69,27 @@ class CpuPipeline:
         del self._network
 
 
-class CpuWorker:
+class CpuWorker(Worker):
     def __init__(self, request: Request, decoders: list[native.Decoder]) -> None:
         request.pixels.fill(0)
         self._request, self._inputs, self._decoders = request, list(request.pixels), decoders
+        self._sizes: list[tuple[int, int]] = []
+        self._staging_seconds = 0.0
 
-    def run(self, frames: Sequence[NDArray[np.uint8]], thresholds: NDArray[np.float32], iou: float) -> list[Detections]:
+    def stage(self, frames: Sequence[HostFrame]) -> None:
         start = perf_counter()
         for frame, pixels in zip(frames, self._inputs, strict=False):
-            native.letterbox(frame, pixels)
-        prepared = perf_counter()
+            letterbox(frame, pixels)
+        self._sizes, self._staging_seconds = [shown_size(frame) for frame in frames], perf_counter() - start
+
+    def finish(self, thresholds: NDArray[np.float32], iou: float) -> list[Detections]:
+        start, count = perf_counter(), len(self._sizes)
         self._request.run()
-        preprocess, network = (prepared - start) / len(frames), (perf_counter() - prepared) / len(frames)
+        preprocess, network = self._staging_seconds / count, (perf_counter() - start) / count
         results = []
-        for frame, decoder in zip(frames, self._decoders, strict=False):
+        for size, decoder in zip(self._sizes, self._decoders, strict=False):
             start = perf_counter()
-            arrays = decoder.run(thresholds, iou, frame.shape[1], frame.shape[0])
+            arrays = decoder.run(thresholds, iou, *size)
             # The sparse box branch runs inside the decoder, but it is part of the network.
             nms = perf_counter() - start - decoder.box_seconds
             results.append(Detections(*arrays, StageTimes(preprocess, network + decoder.box_seconds, nms)))

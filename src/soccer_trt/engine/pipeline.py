@@ -10,11 +10,18 @@ from soccer_trt.engine.detections import Detections
 
 
 class Worker(Protocol):
-    def run(self, frames: Sequence[Any], thresholds: NDArray[np.float32], iou: float) -> list[Detections]:
-        """Detect on at most one batch of checked frames. `thresholds` has one logit per class.
+    def stage(self, frames: Sequence[Any]) -> None:
+        """Read at most one batch of checked frames. Those in host memory are not touched again.
 
-        Frames are NumPy arrays. Only a pipeline on a GPU is also given arrays that lie on a GPU.
+        Frames are NumPy arrays or `Frame`s. Only a pipeline on a GPU is also given those that lie on a GPU.
         """
+
+    def finish(self, thresholds: NDArray[np.float32], iou: float) -> list[Detections]:
+        """Detect on the staged frames, from any thread. `thresholds` has one logit per class."""
+
+    def run(self, frames: Sequence[Any], thresholds: NDArray[np.float32], iou: float) -> list[Detections]:
+        self.stage(frames)
+        return self.finish(thresholds, iou)
 
     def close(self) -> None: ...
 

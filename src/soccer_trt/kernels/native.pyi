@@ -12,6 +12,16 @@ def has_avx2() -> bool: ...
 def letterbox(frame: NDArray[np.uint8], into: NDArray[np.uint8], vectorised: bool = True) -> tuple[int, int, int, int]:
     """Returns the left, top, width and height of the picture within `into`."""
 
+def letterbox_planes(
+    source: bytes, planes: Sequence[NDArray[np.uint8]], into: NDArray[np.uint8], vectorised: bool = True
+) -> tuple[int, int, int, int]:
+    """`source` is a `layouts.Source` with offsets for addresses, and `planes` has the plane of each channel."""
+
+def conversion(red: float, blue: float, full_range: bool, depth: int) -> tuple[int, ...]:
+    """The fields of a `layouts.Conversion`."""
+
+def copy_rows(plane: NDArray[np.uint8], rows: NDArray[np.int32], into: NDArray[np.uint8]) -> None: ...
+
 class BoxBranch:
     def __init__(self, layers: Sequence[tuple[_Floats, _Floats]]) -> None: ...
 

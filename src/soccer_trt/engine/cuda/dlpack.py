@@ -27,8 +27,8 @@ class _Tensor(ctypes.Structure):
 
 
 def read_capsule(capsule: Any) -> tuple[int, str, tuple[int, ...], tuple[int, ...] | None]:
-    """The address, the type's name, the shape, and the strides in elements unless the tensor is packed."""
+    """The address, the type's name, the shape, and the strides in bytes unless the tensor is packed."""
     tensor = _Tensor.from_address(_capsule_pointer(capsule, b"dltensor"))
     name = f"{_TYPE_NAMES.get(tensor.type_code, 'type')}{tensor.bits}" + f"x{tensor.lanes}" * (tensor.lanes != 1)
-    strides = tuple(tensor.strides[: tensor.ndim]) if tensor.strides else None
+    strides = tuple(step * tensor.bits // 8 for step in tensor.strides[: tensor.ndim]) if tensor.strides else None
     return (tensor.data or 0) + tensor.byte_offset, name, tuple(tensor.shape[: tensor.ndim]), strides

@@ -2,6 +2,7 @@
 
 import ctypes
 from ctypes import addressof, sizeof
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -95,8 +96,8 @@ class Launches:
 
 
 def _levels(manifest: Manifest) -> tuple[Any, ...]:
-    (height, width), levels, first_cell = manifest.input_size, [], 0
-    for stride in manifest.strides:
-        levels.append(layouts.Level(stride, width // stride, height // stride, first_cell))
-        first_cell += (width // stride) * (height // stride)
-    return tuple(levels)
+    (height, width), first_cells = manifest.input_size, accumulate(manifest.level_cells, initial=0)
+    return tuple(
+        layouts.Level(stride, width // stride, height // stride, first_cell)
+        for stride, first_cell in zip(manifest.strides, first_cells, strict=False)
+    )

@@ -16,16 +16,20 @@ from soccer_trt.engine.cuda.launches import Launches
 from soccer_trt.engine.cuda.network import GpuNetwork, contract_tensors
 from soccer_trt.engine.cuda.staging import Staging
 from soccer_trt.engine.detections import Detections
+from soccer_trt.engine.frames import is_on_host
 from soccer_trt.engine.manifest import Manifest
+from soccer_trt.engine.pipeline import Worker
 
 
-class CudaWorker:
+class CudaWorker(Worker):
     """Owns a stream, the buffers, an execution context and the graph. Any thread may use it, one at a time."""
 
     def __init__(
         self, context: Context, kernels: Kernels, network: GpuNetwork, manifest: Manifest, max_detections: int
     ) -> None:
         self._context, self._tensors = context, contract_tensors(manifest)
+        self._borrowed: list[object] = []
+        self._staging_seconds = 0.0
         with context, Resources() as own:
             self.stream = own.stream()
             self.addresses = {
@@ -35,7 +39,7 @@ class CudaWorker:
             self.launches = Launches(manifest, max_detections, self.addresses, kernels, own)
             self._geometries = Geometries(manifest.input_size, kernels, self.stream, own)
             self._device_frames = DeviceFrames(context, self.stream, own.event())
-            self._staging = Staging(manifest.input_size)
+            self._staging = Staging(manifest.input_size, self._geometries)
             own.callback(self._staging.close)
             self._step = network.new_step(self.addresses, self.stream)
             own.callback(self._step.close)
@@ -47,24 +51,29 @@ class CudaWorker:
             own.callback(call, cuda.cuStreamSynchronize, self.stream)  # A refused frame may have left a wait queued.
             self._resources = own.pop_all()
 
-    def run(self, frames: Sequence[Any], thresholds: NDArray[np.float32], iou: float) -> list[Detections]:
+    def stage(self, frames: Sequence[Any]) -> None:
         start, launches = perf_counter(), self.launches
         with self._context:
             on_host, borrowed = [], []
             for frame, slot in zip(frames, launches.slots, strict=False):
-                if isinstance(frame, np.ndarray):
-                    geometry = self._geometries.of(*frame.shape[:2])
-                    on_host.append((frame, geometry, slot))
-                else:
-                    slot.source, owner = self._device_frames.describe(frame)
-                    geometry = self._geometries.of(slot.source.height, slot.source.width)
-                    borrowed.append(owner)
-                slot.at = geometry.at
+                if is_on_host(frame):
+                    on_host.append((frame, slot))
+                    continue
+                source, owner = self._device_frames.describe(frame)
+                slot.source, slot.rows_per_line = source, 0
+                slot.at = self._geometries.of(source.shown_width, source.shown_height, source.height, source.field).at
+                borrowed.append(owner)
             self._staging.stage(on_host, launches.call)
-            launches.call.frames, launches.call.iou, launches.thresholds[:] = len(frames), iou, thresholds
-            staging_seconds = perf_counter() - start
-            self._run_and_wait()
-        return launches.results(staging_seconds)
+        launches.call.frames, self._borrowed, self._staging_seconds = len(frames), borrowed, perf_counter() - start
+
+    def finish(self, thresholds: NDArray[np.float32], iou: float) -> list[Detections]:
+        self.launches.call.iou, self.launches.thresholds[:] = iou, thresholds
+        try:
+            with self._context:
+                self._run_and_wait()
+        finally:
+            self._borrowed = []
+        return self.launches.results(self._staging_seconds)
 
     def read(self, name: str) -> NDArray[Any]:
         """A tensor of the network, as the last call left it."""

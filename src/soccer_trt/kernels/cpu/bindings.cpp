@@ -1,10 +1,12 @@
 // The Python face of the kernels. Sizes are checked here, so the kernels can trust them.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
 #include <climits>
+#include <cstring>
 
 #include "isa.h"
 #include "letterbox.h"
@@ -19,6 +21,9 @@ namespace {
 
 using FrameArray = nb::ndarray<const uint8_t, nb::shape<-1, -1, 3>, nb::device::cpu>;
 using InputArray = nb::ndarray<uint8_t, nb::shape<-1, -1, 3>, nb::c_contig, nb::device::cpu>;
+using Plane = nb::ndarray<const uint8_t, nb::ndim<2>, nb::device::cpu>;
+using PackedPlane = nb::ndarray<uint8_t, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
+using Indices = nb::ndarray<const int32_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 using Floats = nb::ndarray<const float, nb::c_contig, nb::device::cpu>;
 
 void require(bool holds, const char* expectation) {
@@ -39,17 +44,64 @@ std::pair<Value*, nb::object> new_array(std::initializer_list<size_t> shape) {
     return {data, nb::ndarray<nb::numpy, Value>(data, shape, owner).cast()};
 }
 
-nb::tuple letterbox_array(FrameArray frame, InputArray input, bool vectorised) {
-    require_sides(frame.shape(1), frame.shape(0), kLargestFrameSide);
+nb::tuple letterbox_source(const Source& source, InputArray input, bool vectorised) {
     require_sides(input.shape(1), input.shape(0), kLargestInputSide);
-    const Picture picture{frame.data(),    (int)frame.shape(1), (int)frame.shape(0),
-                          frame.stride(0), frame.stride(1),     frame.stride(2)};
     Placement at;
     {
         nb::gil_scoped_release unlocked;
-        at = letterbox(picture, input.data(), (int)input.shape(1), (int)input.shape(0), vectorised);
+        at = letterbox(source, input.data(), (int)input.shape(1), (int)input.shape(0), vectorised);
     }
     return nb::make_tuple(at.left, at.top, at.width, at.height);
+}
+
+nb::tuple letterbox_array(FrameArray frame, InputArray input, bool vectorised) {
+    require_sides(frame.shape(1), frame.shape(0), kLargestFrameSide);
+    return letterbox_source(bgr_source(frame.data(), (int)frame.shape(1), (int)frame.shape(0), frame.stride(0),
+                                       frame.stride(1), frame.stride(2)),
+                            input, vectorised);
+}
+
+void require_packed_rows(const Plane& plane) {
+    require(plane.size() > 0 && (plane.shape(1) == 1 || plane.stride(1) == 1), "a plane's rows must be packed");
+}
+
+// Each channel of `described` comes with its plane, and has its offset within that plane in place of an address.
+nb::tuple letterbox_planes(nb::bytes described, const std::array<Plane, 3>& planes, InputArray input,
+                           bool vectorised) {
+    Source source;
+    require(described.size() == sizeof source, "the description is not a Source");
+    memcpy(&source, described.data(), sizeof source);
+    require_sides(source.width, source.height, kLargestFrameSide);
+    require_sides(source.shown_width, source.shown_height, kLargestFrameSide);
+    for (int index = 0; index < 3; ++index) {
+        Channel& channel = source.channels[index];
+        const Plane& plane = planes[index];
+        require_packed_rows(plane);
+        const long long start = (intptr_t)channel.data, down = (channel.rows - 1) * channel.row_stride;
+        const long long plane_down = (long long)(plane.shape(0) - 1) * plane.stride(0);
+        const Span across = row_span(source, channel);
+        require(channel.rows > 0 && start + std::min(down, 0LL) + across.begin >= std::min(plane_down, 0LL) &&
+                    start + std::max(down, 0LL) + across.end <= std::max(plane_down, 0LL) + (long long)plane.shape(1),
+                "a channel reaches outside its plane");
+        channel.data = plane.data() + start;
+    }
+    return letterbox_source(source, input, vectorised);
+}
+
+nb::tuple conversion(double red, double blue, bool full_range, int depth) {
+    const Conversion gains = conversion_for(red, blue, full_range, depth);
+    return nb::make_tuple(gains.black, gains.luma, gains.blue_cb, gains.green_cb, gains.green_cr, gains.red_cr);
+}
+
+// NumPy's `take` would first pack the whole of a plane that has padding.
+void copy_rows(Plane plane, Indices rows, PackedPlane into) {
+    require_packed_rows(plane);
+    require(into.shape(0) == rows.size() && into.shape(1) == plane.shape(1), "the rows do not fit");
+    nb::gil_scoped_release unlocked;
+    for (size_t index = 0; index < rows.size(); ++index) {
+        require((size_t)rows(index) < plane.shape(0), "a row is outside the plane");
+        memcpy(&into(index, 0), plane.data() + rows(index) * plane.stride(0), plane.shape(1));
+    }
 }
 
 Convolution make_convolution(const std::pair<Floats, Floats>& layer, size_t side, bool silu) {
@@ -174,6 +226,10 @@ NB_MODULE(native, module) {
     module.attr("LARGEST_FRAME_SIDE") = kLargestFrameSide;
     module.def("has_avx2", has_avx2);
     module.def("letterbox", letterbox_array, "frame"_a.noconvert(), "into"_a.noconvert(), "vectorised"_a = true);
+    module.def("letterbox_planes", letterbox_planes, "source"_a, "planes"_a.noconvert(), "into"_a.noconvert(),
+               "vectorised"_a = true);
+    module.def("conversion", conversion, "red"_a, "blue"_a, "full_range"_a, "depth"_a);
+    module.def("copy_rows", copy_rows, "plane"_a.noconvert(), "rows"_a.noconvert(), "into"_a.noconvert());
     nb::class_<BoxBranch>(module, "BoxBranch").def("__init__", init_branch, "layers"_a);
     nb::class_<Decoder>(module, "Decoder")
         .def(nb::init<int, int, const std::vector<int>&, int, int, bool, int>(), "width"_a, "height"_a, "strides"_a,

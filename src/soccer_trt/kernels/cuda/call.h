@@ -2,7 +2,7 @@
 // layouts.py mirrors these structs.
 #pragma once
 #include "device.h"
-#include "maths/letterbox.h"
+#include "maths/source.h"
 
 namespace soccer {
 
@@ -19,19 +19,12 @@ struct Call {
     int frames;  // the slots in use
 };
 
-// Three 8-bit channels in device memory. Strides are in bytes and may be negative or zero.
-struct Source {
-    const unsigned char* data;
-    long long row_stride, pixel_stride, channel_stride;
-    int width, height;
-    // 0 if every row is there. Else only the 1 or 2 rows that each line of the picture blends, line after line.
-    int rows_per_line;
-};
-
 // One frame of the batch.
 struct Slot {
     Source source;
     Placement at;
+    // 0 if every row is there. Else only the 1 or 2 rows that each line of the picture blends, line after line.
+    int rows_per_line;
     int candidates;  // arrives as 0
 };
 

@@ -30,22 +30,28 @@ struct Tap {
     int first, weight;
 };
 
-// Exact in 32 bits for sources up to 16384 and outputs up to 4096.
-SOCCER_FN Tap tap_at(int index, int source_size, int output_size) {
-    const int position = (2 * index + 1) * source_size - output_size, unit = 2 * output_size;
+enum Field { kBothFields, kTopField, kBottomField };
+
+// Exact in 32 bits for sources up to 16384 and outputs up to 4096. With a field, samples count its rows alone, which
+// keep their places among the `source_size` rows of the frame.
+SOCCER_FN Tap tap_at(int index, int source_size, int output_size, Field field = kBothFields) {
+    const int skipped = field == kBottomField, halved = field != kBothFields;
+    const int position = (2 * index + 1) * source_size - (1 + 2 * skipped) * output_size;
+    const int unit = 2 * output_size << halved, last = (source_size - 1 - skipped) >> halved;
     if (position <= 0) return {0, 0};
-    if (position / unit >= source_size - 1) return {source_size - 1, 0};
+    if (position / unit >= last) return {last, 0};
     return {position / unit, ((position % unit) << kWeightBits) / unit};
 }
 
-SOCCER_FN int blend(int a, int b, int weight) {
-    return a + (((b - a) * weight + (1 << (kWeightBits - 1))) >> kWeightBits);
-}
+SOCCER_FN int weighted(int value, int weight) { return (value * weight + (1 << (kWeightBits - 1))) >> kWeightBits; }
 
+SOCCER_FN int blend(int a, int b, int weight) { return a + weighted(b - a, weight); }
+
+SOCCER_FN int nearest_byte(int level) { return (level + (1 << (kLevelBits - 1))) >> kLevelBits; }
+
+// Takes and gives levels, which have kLevelBits of fraction.
 SOCCER_FN int bilinear(int top_left, int top_right, int bottom_left, int bottom_right, int across, int down) {
-    const int top = blend(top_left << kLevelBits, top_right << kLevelBits, across);
-    const int bottom = blend(bottom_left << kLevelBits, bottom_right << kLevelBits, across);
-    return (blend(top, bottom, down) + (1 << (kLevelBits - 1))) >> kLevelBits;
+    return blend(blend(top_left, top_right, across), blend(bottom_left, bottom_right, across), down);
 }
 
 }  // namespace soccer
