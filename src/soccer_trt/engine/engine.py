@@ -12,7 +12,8 @@ from soccer_trt.bundled import DEFAULT_MODEL
 from soccer_trt.engine.artefact import Artefact
 from soccer_trt.engine.cpu_pipeline import CpuPipeline
 from soccer_trt.engine.detections import Detections
-from soccer_trt.engine.frames import AnyFrame, check_frame, dlpack_gpu
+from soccer_trt.engine.frame import Frame
+from soccer_trt.engine.frames import AnyFrame, check_frame, is_on_host
 from soccer_trt.engine.hardware import cpu_count
 from soccer_trt.engine.loading import ONNX_RUNTIMES, find_artefact, open_pipeline
 from soccer_trt.engine.manifest import Manifest
@@ -97,7 +98,7 @@ class Engine:
             weakref.finalize(self, self._workers.close)
 
     def detect(self, frame: AnyFrame, conf: Confidence = DEFAULT_CONFIDENCE, iou: float = DEFAULT_IOU) -> Detections:
-        """Detect on a height x width x 3 BGR frame, with any strides. Classes left out of `conf` keep 0.25.
+        """Detect on a `Frame`, or a height x width x 3 BGR array with any strides. Classes not in `conf` keep 0.25.
 
         An Engine on a GPU also reads a torch, CuPy or pycuda array on that GPU, with no copy.
 
@@ -131,16 +132,14 @@ class Engine:
         >>> left, right = engine.submit(left_camera), engine.submit(right_camera)
         >>> balls = left.result().xyxy
         """
-        if dlpack_gpu(frame) is not None or hasattr(frame, "__cuda_array_interface__"):
+        if not is_on_host(check_frame(frame, self._runs_on_gpu)):
             # The GPU reads it where it lies, so its owner must not have it back before the end.
             finished: Future[Detections] = Future()
             finished.set_result(self.detect(frame, conf, iou))
             return finished
-        checked, timestamp = check_frame(frame), _timestamp(frame)
+        timestamp = _timestamp(frame)
         thresholds, iou = logit_thresholds(conf, self.classes), check_fraction("iou", iou)
-        return self._overlap.submit(
-            checked, lambda worker: self._labelled(worker.finish(thresholds, iou)[0], timestamp)
-        )
+        return self._overlap.submit(frame, lambda worker: self._labelled(worker.finish(thresholds, iou)[0], timestamp))
 
     def _labelled(self, found: Detections, timestamp: Any) -> Detections:
         return Detections(found.xyxy, found.confidence, found.class_id, found.seconds, timestamp, self.classes)
@@ -158,7 +157,7 @@ class Engine:
 
 
 def _timestamp(frame: AnyFrame) -> Any:
-    return getattr(frame, "timestamp", None)
+    return frame.timestamp if isinstance(frame, Frame) else None
 
 
 def _open_lanes(artefact: Artefact, threads: int | None, lanes: int, max_detections: int) -> Pipeline:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
 from soccer_trt.engine.detections import Detections
@@ -37,12 +36,10 @@ class Overlap:
             workers = self._enter()
             held.callback(self._leave)
             worker = held.enter_context(workers.borrow())
-            if hasattr(worker, "stage"):
-                worker.stage((frame,))
-            else:
-                found = finish(SimpleNamespace(finish=partial(worker.run, (frame,))))
-                finish = lambda _: found  # noqa: E731
-            self._threads.submit(_complete, result, finish, worker, held.pop_all())
+            worker.stage((frame,))
+            complete = partial(_complete, result, finish, worker, held.pop_all())
+        if not self._start(complete):
+            complete()
         return result
 
     def close(self) -> None:
@@ -57,6 +54,15 @@ class Overlap:
             lanes.close()
         self._open_lanes = None
 
+    def _start(self, job: Callable[[], Any]) -> Future[Any] | None:
+        """None once the main thread has ended: Python then shuts executors down, though other threads may go on."""
+        try:
+            return self._threads.submit(job)
+        except RuntimeError as error:
+            if "shutdown" not in str(error):
+                raise
+            return None
+
     def _enter(self) -> WorkerPool:
         with self._changed:
             # A callback that waited for room would hold the very thread that makes room.
@@ -65,7 +71,7 @@ class Overlap:
                 raise ValueError(CLOSED)
             backlog = self._in_flight >= _BACKLOG
             if backlog and self._lanes is None and (open_lanes := self._open_lanes):
-                self._lanes = self._threads.submit(lambda: WorkerPool(open_lanes()))
+                self._lanes = self._start(lambda: WorkerPool(open_lanes()))
             self._in_flight += 1
             return (self._loaded_lanes() if backlog else None) or self._workers
 
