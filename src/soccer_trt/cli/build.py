@@ -7,13 +7,14 @@ import typer
 
 from soccer_trt.builder.options import CALIB_METHODS, LARGEST_BATCH, BuildOptions
 from soccer_trt.builder.targets import resolve_target
+from soccer_trt.bundled import resolve_model
 from soccer_trt.cli.terminal import say
 from soccer_trt.errors import SoccerTrtError
 from soccer_trt.sizes import parse_size
 
 
 def build(
-    model: Annotated[Path, typer.Argument(help="A detection model as ONNX.")],
+    model: Annotated[Path, typer.Argument(help="A detection model as ONNX, or wcc-yolo or football-yolo.")],
     fp16: Annotated[bool, typer.Option("--fp16", help="The default: FP16, or a CPU's fastest 16-bit type.")] = False,
     fp32: Annotated[bool, typer.Option("--fp32", help="Full precision.")] = False,
     int8: Annotated[bool, typer.Option("--int8", help="INT8, calibrated and checked on --calib.")] = False,
@@ -44,5 +45,5 @@ def build(
     from soccer_trt.builder.build import build, default_output
 
     output = output or default_output(model, options.precision, resolved)
-    build(model, output, resolved, options, say)
+    build(resolve_model(model), output, resolved, options, say)
     print(output)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from soccer_trt.bundled import DEFAULT_MODEL
 from soccer_trt.cli.options import (
     ConfOption,
     JsonOption,
@@ -22,8 +23,8 @@ from soccer_trt.engine.thresholds import DEFAULT_CONFIDENCE
 
 
 def evaluate(
-    model: ModelArgument,
     data: Annotated[Path, typer.Option(help="A YOLO data.yaml, a COCO .json file, or the folder of one.")],
+    model: ModelArgument = DEFAULT_MODEL,
     split: Annotated[str, typer.Option(help="The split to score.")] = "val",
     conf: ConfOption = str(DEFAULT_CONFIDENCE),
     as_json: JsonOption = False,

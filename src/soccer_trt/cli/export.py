@@ -1,12 +1,11 @@
 """soccer-trt export"""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from soccer_trt.errors import SoccerTrtError
+from soccer_trt.cli.extras import require_torch
 from soccer_trt.files import refuse_overwriting
 from soccer_trt.sizes import parse_size
 
@@ -19,8 +18,7 @@ def export(
     """Convert trained weights to ONNX."""
     height, width = parse_size(size)
     refuse_overwriting(output, [weights])
-    if missing := [name for name in ("torch", "safetensors") if find_spec(name) is None]:
-        raise SoccerTrtError(f'export needs {" and ".join(missing)}. In a clone, run: pip install ".[torch]"')
+    require_torch("export")
 
     from soccer_trt.models import load_weights
 

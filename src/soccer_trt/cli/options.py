@@ -1,7 +1,8 @@
 """The options that several verbs share."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Protocol
 
 import typer
 
@@ -11,7 +12,7 @@ from soccer_trt.engine.loading import ONNX_RUNTIMES
 from soccer_trt.engine.thresholds import DEFAULT_CONFIDENCE, Confidence, per_class
 from soccer_trt.errors import SoccerTrtError
 
-MODEL_HELP = "A built artefact, or an ONNX file to build on first use."
+MODEL_HELP = "A built artefact, an ONNX file to build on first use, or the bundled wcc-yolo or football-yolo."
 
 ModelArgument = Annotated[Path, typer.Argument(help=MODEL_HELP)]
 TargetOption = Annotated[
@@ -25,15 +26,24 @@ PluginsOption = Annotated[Path | None, typer.Option(help="The plugin library tha
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-def open_engine(model: Path, target: str, runtime: str | None, plugins: Path | None = None) -> Engine:
+class HasClasses(Protocol):
+    @property
+    def classes(self) -> Sequence[str]: ...
+
+
+def check_runtime(runtime: str | None) -> None:
     if runtime not in (None, *ONNX_RUNTIMES):
         raise SoccerTrtError(f"--runtime {runtime}: expected {' or '.join(ONNX_RUNTIMES)}.")
+
+
+def open_engine(model: Path, target: str, runtime: str | None, plugins: Path | None = None) -> Engine:
+    check_runtime(runtime)
     engine = Engine(model, target=target, runtime=runtime, plugins=plugins)
     say(f"Running {model.name} on {engine.device}: {engine.runtime}, {engine.precision}")
     return engine
 
 
-def parse_conf(text: str, engine: Engine) -> Confidence:
+def parse_conf(text: str, engine: HasClasses) -> Confidence:
     parts = [part.rpartition("=") for part in text.split(",")]
     try:
         given = {name.strip(): float(value) for name, _, value in parts}

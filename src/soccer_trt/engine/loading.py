@@ -4,6 +4,7 @@ import re
 from functools import partial
 from pathlib import Path
 
+from soccer_trt.bundled import resolve_model
 from soccer_trt.engine.artefact import Artefact, read_artefact
 from soccer_trt.engine.cpu_pipeline import CpuPipeline
 from soccer_trt.engine.hardware import Gpu, chosen_gpu
@@ -20,6 +21,7 @@ ONNX_RUNTIMES = (*CPU_RUNTIMES, ONNXRUNTIME_CUDA)
 
 
 def find_artefact(path: Path, target: str, runtime: str | None = None) -> Artefact:
+    path = resolve_model(path)
     if (artefact := read_artefact(path)) is not None:
         return artefact
     # Only a plain ONNX file pays for importing the builder.

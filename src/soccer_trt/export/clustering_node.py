@@ -4,11 +4,11 @@ import numpy as np
 import onnx
 from torch import Tensor
 
-from soccer_trt.custom_ops import MOST_CLUSTERED_CELLS
+from soccer_trt.custom_ops import CHANNEL_INTERVAL, MOST_CLUSTERED_CELLS
 from soccer_trt.errors import ModelError
 from soccer_trt.export.custom_node import CustomNode
 from soccer_trt.export.function_body import FunctionBody
-from soccer_trt.models.clustering import CHANNEL_INTERVAL, DCConv
+from soccer_trt.models.clustering import DCConv
 
 _ROW_BLOCKS = 16
 

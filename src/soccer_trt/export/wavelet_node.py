@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import torch
 
-from soccer_trt.custom_ops import HAAR
+from soccer_trt.custom_ops import HAAR, wavelet_inputs
 from soccer_trt.export.custom_node import CustomNode
 from soccer_trt.export.function_body import FunctionBody
 from soccer_trt.models.wavelet import WTConv
@@ -12,18 +12,8 @@ from soccer_trt.models.wavelet import WTConv
 
 def wavelet_node(block: WTConv, levels: int) -> CustomNode:
     """A file has one body for all its nodes, so a block with fewer `levels` gets zero filters for the rest."""
-    channels, kernel = block.channels, block.kernel
-    bands = torch.zeros(levels, 4, channels, kernel, kernel)
-    for level in range(block.levels):
-        scale = block.get_parameter(f"wavelet_scale.{level}.weight").reshape(-1, 1, 1, 1)
-        scaled = block.get_parameter(f"wavelet_convs.{level}.weight") * scale
-        bands[level] = scaled.reshape(channels, 4, kernel, kernel).transpose(0, 1)
-    scale = block.base_scale.weight.flatten()
-    weights = {
-        "base_weight": block.base_conv.weight * scale.reshape(-1, 1, 1, 1),
-        "base_bias": block.get_parameter("base_conv.bias") * scale,
-        "band_weight": bands.reshape(levels * 4 * channels, 1, kernel, kernel),
-    }
+    channels, state = block.channels, {key: tensor.numpy() for key, tensor in block.state_dict().items()}
+    weights = {name: torch.from_numpy(value) for name, value in wavelet_inputs(state, levels).items()}
     attributes = {"channels": channels, "band_channels": 4 * channels, "levels": levels}
     return CustomNode("WTConv", channels, weights, attributes)
 

@@ -6,11 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
+from soccer_trt.custom_ops import BATCH_NORM_EPSILON
+
 BlockOfWidth = Callable[[int], nn.Module]
 
 
 def batch_norm(channels: int) -> nn.BatchNorm2d:
-    return nn.BatchNorm2d(channels, eps=1e-3, momentum=0.03)
+    return nn.BatchNorm2d(channels, eps=BATCH_NORM_EPSILON, momentum=0.03)
 
 
 def depthwise(channels: int, height: int, width: int, bias: bool = True) -> nn.Conv2d:

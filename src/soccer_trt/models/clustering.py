@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from soccer_trt.custom_ops import CHANNEL_INTERVAL
 from soccer_trt.models.blocks import batch_norm, depthwise
 
-CHANNEL_INTERVAL = 8
 _DISTANCES_PER_BLOCK = 1 << 20
 
 

@@ -53,7 +53,12 @@ class Detector(nn.Module):
             raise ModelError(f"Input size {height}x{width}: each side must be a multiple of {stride}, such as 384x640.")
 
     def logits(self, images: Tensor) -> Logits:
-        """The head's raw outputs, for a loss."""
+        """The head's raw outputs."""
+        logits: Logits = self.head(*self.features(images))
+        return logits
+
+    def features(self, images: Tensor) -> list[Tensor]:
+        """The maps that the head reads, finest first."""
         self.check_size(images.shape[2], images.shape[3])
         reused = {source for sources in self.sources for source in sources}
         maps = {-1: images}
@@ -61,8 +66,7 @@ class Detector(nn.Module):
             maps[-1] = block(*(maps[source] for source in sources))
             if number in reused:
                 maps[number] = maps[-1]
-        logits: Logits = self.head(*(maps[source] for source in self.sources[-1]))
-        return logits
+        return [maps[source] for source in self.sources[-1]]
 
     def forward(self, images: Tensor) -> Tensor:
         """Decoded boxes and scores, [batch, 4 + classes, cells]."""

@@ -73,11 +73,14 @@ class Detect(nn.Module):
         self.dfl = BinExpectation()
 
     def forward(self, *maps: Tensor) -> Logits:
-        boxes, classes = (
-            torch.cat([reshape(branch(x), 0, 0, -1) for branch, x in zip(branches, maps, strict=True)], 2)
-            for branches in (self.cv2, self.cv3)
-        )
-        return Logits(boxes, classes)
+        return Logits(_per_cell(self.cv2, maps), self.class_logits(*maps))
+
+    def class_logits(self, *maps: Tensor) -> Tensor:
+        return _per_cell(self.cv3, maps)
+
+    def output_layers(self) -> list[nn.Conv2d]:
+        """Each level's last box layer, then each level's last class layer."""
+        return [layer for layer in self.modules() if isinstance(layer, nn.Conv2d) and layer.bias is not None]
 
     def decode(self, logits: Logits, centres: Tensor, strides: Tensor) -> Tensor:
         """[batch, 4 + classes, cells]: centre x, centre y, width and height in input pixels, then the scores."""
@@ -87,6 +90,10 @@ class Detect(nn.Module):
         before, after = (self.dfl(logits.boxes) * strides).chunk(2, 1)
         boxes = torch.cat([centres + (after - before) * 0.5, before + after], 1)
         return torch.cat([boxes, logits.classes.sigmoid()], 1)  # Tools find the head by this two-part join.
+
+
+def _per_cell(branches: nn.ModuleList, maps: Sequence[Tensor]) -> Tensor:
+    return torch.cat([reshape(branch(x), 0, 0, -1) for branch, x in zip(branches, maps, strict=True)], 2)
 
 
 def _full_step(inputs: int, outputs: int) -> nn.Module:

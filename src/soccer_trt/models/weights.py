@@ -9,6 +9,7 @@ import safetensors.torch
 import torch
 from torch import nn
 
+from soccer_trt.bundled import resolve_weights
 from soccer_trt.errors import ModelError
 from soccer_trt.files import write_atomically
 from soccer_trt.models.blocks import Conv
@@ -47,12 +48,12 @@ def save_weights(model: Detector, path: str | os.PathLike[str], dtype: torch.dty
 
 
 def load_weights(path: str | os.PathLike[str]) -> Detector:
-    """Load our safetensors or an Ultralytics checkpoint, as an FP32 model in eval mode.
+    """Load our safetensors, an Ultralytics checkpoint or a bundled model by name, as an FP32 model in eval mode.
 
     >>> load_weights("best.pt").architecture
     'wcc-yolo'
     """
-    path = Path(path)
+    path = resolve_weights(Path(path))
     if not path.is_file():
         raise ModelError(f"{path}: no such file. Give a .pt checkpoint or a .safetensors file.")
     if path.stat().st_size > LARGEST_CONTENT_BYTES:

@@ -1,0 +1,1 @@
+"""Training, with the papers' losses. Needs the `torch` extra."""
