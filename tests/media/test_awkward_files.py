@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from clips import packet_positions, panning, write_video
 from soccer_trt import DataError
+from soccer_trt.engine.frame import Frame
+from soccer_trt.engine.frames import letterbox
 from soccer_trt.media.images import read_image
 from soccer_trt.media.sources import find_media, read_all
 from soccer_trt.media.video import read_video
@@ -20,33 +23,35 @@ def cases(shared, kind):
 
 def test_every_awkward_image_and_video_reads_as_displayed(shared, subtests):
     first = {"images": read_image(shared / "data/awkward/images/reference.jpg")}
-    first["videos"] = next(read_video(shared / "data/awkward/videos/h264_bt709_limited.mp4"))[0]
+    first["videos"] = next(read_video(shared / "data/awkward/videos/h264_bt709_limited.mp4")).bgr()
     for path, case in cases(shared, ("images", "videos")):
         with subtests.test(path.name):
-            items = list(read_all([path]))
+            items = read(path)
             if case["outcome"] == "error":
                 assert all(word in str(items[-1]) for word in case["mentions"])
                 assert isinstance(items.pop(), DataError)
             assert len(items) == case.get("frames", int(case["outcome"] != "error"))
             sizes = case.get("sizes") or [[case.get("width"), case.get("height")]] * len(items)
-            assert [list(item.pixels.shape[1::-1]) for item in items] == sizes
+            assert [[item.width, item.height] for item in items] == sizes
             if "pts" in case:
                 assert [item.time for item in items] == pytest.approx([float(Fraction(time)) for time in case["pts"]])
             if items and ("pts" in case or case["outcome"] == "same as reference"):
                 # Every other row, since an interlaced frame's second field is later.
-                difference = (items[0].pixels.astype(int) - first[path.parent.name])[::2]
+                difference = (as_the_network_sees(items[0]) - first[path.parent.name])[::2]
                 assert np.abs(difference).mean() < 4
                 assert np.abs(difference.mean((0, 1))).max() < 2
 
 
-def write_video(path, frames, codec="mpeg4", options=None, **tags):
-    with av.open(path, "w", options=options) as container:
-        stream = container.add_stream(codec, 25, width=frames[0].width, height=frames[0].height)
-        for name, value in tags.items():
-            setattr(stream.codec_context, name, value)
-        for frame in [*frames, None]:
-            container.mux(stream.encode(frame))
-    return path
+def read(path):
+    """The frames, and then any error."""
+    errors = []
+    return [*read_all([path], errors.append), *errors]
+
+
+def as_the_network_sees(frame):
+    pixels = np.empty((frame.height, frame.width, 3), np.uint8)
+    letterbox(frame.pixels, pixels)
+    return pixels.astype(int)
 
 
 @pytest.mark.parametrize(
@@ -63,8 +68,10 @@ def test_pure_red_in_each_matrix_and_range(tmp_path, height, tags, yuv):
         [np.full(height * 64 // part, level, np.uint8) for part, level in zip((1, 4, 4), yuv, strict=True)]
     )
     frame = av.VideoFrame.from_ndarray(planes.reshape(-1, 64), "yuv420p")
-    ((pixels, _),) = read_video(write_video(tmp_path / "red.mkv", [frame], "ffv1", **tags))
-    assert np.abs(pixels[9, 9].astype(int) - (0, 0, 255)).max() <= 3
+    (red,) = read(write_video(tmp_path / "red.mkv", [frame], "ffv1", **tags))
+    assert isinstance(red.pixels, Frame)
+    for pixels in (as_the_network_sees(red), red.bgr().astype(int)):
+        assert np.abs(pixels[9, 9] - (0, 0, 255)).max() <= 3
 
 
 @pytest.mark.parametrize("name", ["clip.mp4", "clip.mkv", "clip.avi"])
@@ -74,10 +81,8 @@ def test_a_cut_file_is_an_error_after_its_frames(tmp_path, name, inside_packet):
     options = {"movflags": "faststart"} if name.endswith("mp4") else None
     path = write_video(tmp_path / name, [av.VideoFrame.from_ndarray(frame) for frame in noise], options=options)
     assert len(list(read_video(path))) == 100
-    with av.open(path) as container:
-        positions = [packet.pos for packet in container.demux()]
-    path.write_bytes(path.read_bytes()[: positions[40] + inside_packet])
-    *frames, error = read_all([path])
+    path.write_bytes(path.read_bytes()[: packet_positions(path)[40] + inside_packet])
+    *frames, error = read(path)
     assert (len(frames), type(error)) == (40, DataError)
 
 
@@ -112,29 +117,59 @@ def grain(count, width):
 @pytest.mark.parametrize("codec", ["mpeg2video", "libx264"])
 def test_a_broadcast_recording_may_start_between_keyframes(tmp_path, codec):
     path = write_video(tmp_path / "air.ts", grain(1, 64) * 60, codec, gop_size=15, max_b_frames=0)
-    whole = [time for _, time in read_video(path)]
-    with av.open(path) as container:
-        position = [packet.pos for packet in container.demux()][5]
-    path.write_bytes(path.read_bytes()[position:])
-    assert [time for _, time in read_video(path)] == whole[15:]
+    whole = [frame.time for frame in read(path)]
+    path.write_bytes(path.read_bytes()[packet_positions(path)[5] :])
+    assert [frame.time for frame in read(path)] == whole[15:]
 
 
 def test_the_pixel_shape_may_change_on_the_way(tmp_path):
     parts = [
-        write_video(
-            tmp_path / "part.ts", grain(9, width), "libx264", sample_aspect_ratio=aspect, max_b_frames=0
-        ).read_bytes()
+        write_video(tmp_path / "part.ts", grain(9, width), "libx264", sample_aspect_ratio=aspect).read_bytes()
         for width, aspect in ((48, Fraction(4, 3)), (96, Fraction(1)))
     ]
     (tmp_path / "air.ts").write_bytes(b"".join(parts))
-    assert [pixels.shape[1] for pixels, _ in read_video(tmp_path / "air.ts")] == [64] * 9 + [96] * 9
+    assert [frame.width for frame in read(tmp_path / "air.ts")] == [64] * 9 + [96] * 9
 
 
 @pytest.mark.parametrize("codec", ["mpeg2video", "libx264"])
 def test_a_frame_cut_short_in_a_broadcast_is_an_error(tmp_path, codec):
     path = write_video(tmp_path / "air.ts", grain(20, 320), codec, max_b_frames=0)
-    with av.open(path) as container:
-        position = [packet.pos for packet in container.demux()][10]
-    path.write_bytes(path.read_bytes()[: position + 2 * 188])
-    *frames, error = read_all([path])
+    path.write_bytes(path.read_bytes()[: packet_positions(path)[10] + 2 * 188])
+    *frames, error = read(path)
     assert (len(frames) in (9, 10), type(error)) == (True, DataError)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_turned_and_mirrored_video_with_wide_pixels(tmp_path, degrees, mirrored):
+    def displayed(name, prepare=None):
+        aspect = Fraction(3, 2)
+        return read(write_video(tmp_path / name, panning(1), prepare=prepare, sample_aspect_ratio=aspect))[0]
+
+    frame = displayed("turned.mp4", lambda _, stream: stream.set_display_rotation(degrees, hflip=mirrored))
+    expected = np.rot90(displayed("plain.mp4").bgr(), degrees // 90)[:, :: -1 if mirrored else 1]
+    assert sorted(expected.shape) == [3, 48, 96]
+    assert np.array_equal(frame.bgr(), expected)
+    assert np.median(np.abs(as_the_network_sees(frame) - expected)) <= 2  # The two blend chroma differently.
+
+
+@pytest.mark.parametrize(
+    "pix_fmt", ["gray", "yuv411p", "yuv444p", "yuv422p10le", "yuva420p", "bgr0", "bgra", "gbrp10le"]
+)
+def test_any_decoded_pixel_format(tmp_path, pix_fmt):
+    colour = (90, 90, 90) if pix_fmt == "gray" else (200, 90, 30)
+    flat = av.VideoFrame.from_ndarray(np.full((30, 44, 3), colour, np.uint8), "bgr24")
+    (frame,) = read(write_video(tmp_path / "flat.mkv", [flat], "ffv1", pix_fmt=pix_fmt))
+    assert np.abs(as_the_network_sees(frame) - colour).max() <= 3
+
+
+@pytest.mark.parametrize("codec", ["libx264", "mpeg2video"])
+@pytest.mark.parametrize("packet", [4, 5, 6])
+def test_no_frame_predicted_from_a_damaged_one_is_given(tmp_path, codec, packet):
+    encoder = {"x264-params": "b-adapt=0:scenecut=0"} if codec == "libx264" else None
+    path = write_video(tmp_path / "clip.ts", grain(12, 320), codec, encoder=encoder, max_b_frames=2)
+    sound, data, positions = read(path), path.read_bytes(), packet_positions(path)
+    path.write_bytes(data[: positions[packet] + 2 * 188] + data[positions[packet + 1] :])
+    *frames, error = read(path)
+    assert (4 <= len(frames) <= packet, type(error)) == (True, DataError)
+    assert all(np.array_equal(frame.bgr(), right.bgr()) for frame, right in zip(frames, sound, strict=False))

@@ -12,7 +12,7 @@ from soccer_trt.errors import DataError
 from soccer_trt.evaluation.labels import Dataset, Sample
 from soccer_trt.evaluation.metrics import Boxes, average_precisions, count_matches
 from soccer_trt.media.images import read_image
-from soccer_trt.media.read_ahead import read_ahead
+from soccer_trt.media.read_ahead import map_ahead
 
 AP_CONFIDENCE = 0.001
 
@@ -46,7 +46,7 @@ def evaluate(
         )
 
     truth, found = [], []
-    frames = read_ahead(read_image(sample.image) for sample in dataset.samples)
+    frames = map_ahead(read_image, (sample.image for sample in dataset.samples))
     for sample, frame in zip(track(dataset.samples), frames, strict=True):
         result = detect(frame, min(AP_CONFIDENCE, *thresholds))
         truth.append(label_boxes(sample, frame, model_ids))

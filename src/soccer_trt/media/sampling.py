@@ -26,4 +26,4 @@ def sample_frames(source: Path, count: int) -> Iterator[NDArray[np.uint8]]:
     share = count // len(files)
     for file in files:
         step = min(max(count_frames([file]) // share, 1), _LONGEST_STEP)
-        yield from (frame.pixels for frame in islice(read_frames(file), 0, (share - 1) * step + 1, step))
+        yield from (frame.bgr() for frame in islice(read_frames(file), 0, (share - 1) * step + 1, step))

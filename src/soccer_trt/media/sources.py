@@ -1,30 +1,48 @@
 """From what users type (files, folders, globs) to frames."""
 
 import glob
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from soccer_trt.engine.frames import AnyFrame
 from soccer_trt.errors import DataError
 from soccer_trt.media.images import IMAGE_SUFFIXES, read_image
+from soccer_trt.media.picture import Picture
+from soccer_trt.media.read_ahead import map_ahead
+from soccer_trt.media.urls import refuse_url
 from soccer_trt.media.video import VIDEO_SUFFIXES, estimate_frames, read_video
 
 
 @dataclass(frozen=True)
 class SourceFrame:
-    source: Path
+    """`pixels` is what an Engine takes. The size is as displayed."""
+
+    source: Path | str
     index: int
     time: float | None
-    pixels: NDArray[np.uint8]
+    width: int
+    height: int
+    pixels: AnyFrame
+    picture: Picture | None = None
+
+    def bgr(self) -> NDArray[np.uint8]:
+        return np.asarray(self.pixels) if self.picture is None else self.picture.bgr()
+
+
+def video_frame(source: Path | str, index: int, picture: Picture) -> SourceFrame:
+    return SourceFrame(source, index, picture.decoded.time, *picture.size, picture.for_engine(), picture)
 
 
 def find_media(sources: Iterable[str]) -> list[Path]:
     """Folders are searched to any depth. Each file comes once, in the order given and then by name."""
     files: list[Path] = []
     for source in sources:
+        refuse_url(source)
         if Path(source).is_file():
             files.append(Path(source))
             continue
@@ -59,19 +77,30 @@ def count_frames(files: Iterable[Path]) -> int:
 
 def read_frames(file: Path) -> Iterator[SourceFrame]:
     if is_image(file):
-        yield SourceFrame(file, 0, None, read_image(file))
+        pixels = read_image(file)
+        yield SourceFrame(file, 0, None, pixels.shape[1], pixels.shape[0], pixels)
     else:
-        for index, (pixels, time) in enumerate(read_video(file)):
-            yield SourceFrame(file, index, time, pixels)
+        for index, picture in enumerate(read_video(file)):
+            yield video_frame(file, index, picture)
 
 
-def read_all(files: Iterable[Path]) -> Iterator[SourceFrame | DataError]:
-    """A bad file gives its error, and the rest go on."""
-    for file in files:
-        try:
-            yield from read_frames(file)
-        except DataError as error:
-            yield error
+def read_all(files: Iterable[Path], report: Callable[[DataError], object]) -> Iterator[SourceFrame]:
+    """A bad file is reported, and the rest go on."""
+    for stills, run in groupby(files, is_image):
+        for frames in map_ahead(_read_still, run) if stills else map(read_frames, run):
+            try:
+                if isinstance(frames, DataError):
+                    raise frames
+                yield from frames
+            except DataError as error:
+                report(error)
+
+
+def _read_still(file: Path) -> Iterable[SourceFrame] | DataError:
+    try:
+        return list(read_frames(file))
+    except DataError as error:
+        return error
 
 
 def _loops(path: Path) -> bool:
