@@ -8,11 +8,13 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 from soccer_trt.custom_ops import BATCH_NORM_EPSILON
 
+BATCH_NORM_MOMENTUM = 0.03
+
 BlockOfWidth = Callable[[int], nn.Module]
 
 
 def batch_norm(channels: int) -> nn.BatchNorm2d:
-    return nn.BatchNorm2d(channels, eps=BATCH_NORM_EPSILON, momentum=0.03)
+    return nn.BatchNorm2d(channels, eps=BATCH_NORM_EPSILON, momentum=BATCH_NORM_MOMENTUM)
 
 
 def depthwise(channels: int, height: int, width: int, bias: bool = True) -> nn.Conv2d:

@@ -1,4 +1,4 @@
-"""Batches of crops, each a collage of tiles. A batch depends only on the seed and its step, so a run resumes exactly."""
+"""Batches of crops, each a collage of tiles. A batch depends only on the seed and step, so a run resumes exactly."""
 
 from collections.abc import Iterator
 from dataclasses import replace

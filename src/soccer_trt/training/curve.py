@@ -1,20 +1,19 @@
 """The picture of a run."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from soccer_trt.files import atomic_path
 
+Curves = dict[str, dict[str, list[tuple[int, float]]]]  # A panel's title, a line's name, then steps and values.
 
-def plot_curves(path: Path, history: Sequence[Mapping[str, Mapping[str, float]]], steps: Sequence[int]) -> None:
-    """Each entry of `history` maps a panel's title to the value of each of its lines."""
-    titles = list(history[-1])
-    figure = Figure((6 * len(titles), 4), layout="constrained")
-    for title, axes in zip(titles, figure.subplots(1, len(titles), squeeze=False)[0], strict=True):
-        for name in history[-1][title]:
-            axes.plot(steps, [entry[title][name] for entry in history], marker=".", label=name)
+
+def plot_curves(path: Path, curves: Curves) -> None:
+    figure = Figure((6 * len(curves), 4), layout="constrained")
+    for (title, lines), axes in zip(curves.items(), figure.subplots(1, len(curves), squeeze=False)[0], strict=True):
+        for name, points in lines.items():
+            axes.plot(*zip(*points, strict=True), marker=".", label=name)
         axes.set(title=title, xlabel="step", ylim=(0, None))
         axes.grid(alpha=0.3)
         for text in axes.legend().get_texts():

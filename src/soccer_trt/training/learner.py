@@ -8,6 +8,7 @@ from torch import nn
 
 from soccer_trt.errors import ModelError
 from soccer_trt.models import Detector
+from soccer_trt.models.blocks import BATCH_NORM_MOMENTUM
 from soccer_trt.training.batches import Batch
 from soccer_trt.training.fast_layers import use_fast_layers
 from soccer_trt.training.loss import model_loss
@@ -30,6 +31,7 @@ class Learner:
         self._optimisers = make_optimisers(model, recipe)
         if device.type == "cpu" and not bf16:
             use_fast_layers(model)
+        self._norms = [block for block in model.modules() if isinstance(block, nn.BatchNorm2d)]
         self.fix_batch_norm(False)
 
     def fix_batch_norm(self, fixed: bool) -> None:
@@ -39,6 +41,8 @@ class Learner:
 
     def step(self, batch: Batch, progress: float) -> list[float]:
         """`progress` runs from 0 to 1. Returns the loss terms."""
+        for norm in self._norms:  # At their usual pace, the statistics would trail a short run to its end.
+            norm.momentum = max(BATCH_NORM_MOMENTUM, 4 / (4 + self.steps))
         terms = model_loss(self._model, batch.to(self._device), self._recipe, self._bf16)
         terms.sum().backward()
         if not nn.utils.clip_grad_norm_(self._model.parameters(), _LARGEST_GRADIENT, foreach=True).isfinite():

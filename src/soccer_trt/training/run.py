@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +16,7 @@ from soccer_trt.files import check_writable
 from soccer_trt.models import save_weights
 from soccer_trt.training.batches import Batch, Batches, on_whole_frames
 from soccer_trt.training.checkpoint import load_checkpoint, save_checkpoint
-from soccer_trt.training.curve import plot_curves
+from soccer_trt.training.curve import Curves, plot_curves
 from soccer_trt.training.footage import Footage
 from soccer_trt.training.learner import Learner
 from soccer_trt.training.loss import TERMS
@@ -27,7 +26,7 @@ from soccer_trt.training.starting import starting_model
 
 REPORTS = 20
 SECONDS_BETWEEN_CHECKPOINTS = 60.0
-_SHARE_FOR_REPORTS = 0.04
+_SHARE_FOR_SCORING = 0.05
 _MOST_LOADERS = 12
 
 
@@ -35,9 +34,8 @@ _MOST_LOADERS = 12
 class _Record:
     seconds: float = 0.0
     losses: list[list[float]] = field(default_factory=list)  # Since the last report.
-    reported_steps: list[int] = field(default_factory=list)
     reported_progress: float = 0.0
-    history: list[dict[str, dict[str, float]]] = field(default_factory=list)
+    curves: Curves = field(default_factory=dict)
     best_score: float = -1.0
     best_step: int = 0
     best_weights: dict[str, torch.Tensor] | None = None
@@ -68,7 +66,7 @@ class Run:
         self._footage = footage = Footage(data, hold_out, recipe.size)
         model = starting_model(architecture, footage.classes, weights, recipe.seed)
         self._learner = Learner(model, recipe, self._device, bf16, fine_tuning=weights is not None)
-        self._record, self._quiet_until = _Record(), 0.0
+        self._record, self._next_scoring = _Record(), 0.0
         self._settings = {"architecture": architecture, "weights": weights and weights.name, **asdict(recipe)}
         self._settings["data"] = footage.fingerprint()
         if self.checkpoint.exists():
@@ -93,7 +91,7 @@ class Run:
             while self.progress < percent / 100:
                 record.losses.append(learner.step(next(batches), self.progress))
                 record.seconds = time.monotonic() - started
-                if self._report_is_due():
+                if int(self.progress * REPORTS) > int(record.reported_progress * REPORTS):
                     self._report()
                 if time.monotonic() - saved >= SECONDS_BETWEEN_CHECKPOINTS:
                     state = {"learner": learner.state_dict(), "record": vars(record)}
@@ -119,26 +117,24 @@ class Run:
                     if self.progress >= end:
                         break
 
-    def _report_is_due(self) -> bool:
-        due = int(self.progress * REPORTS) > int(self._record.reported_progress * REPORTS)
-        return self.progress == 1 or (due and time.monotonic() >= self._quiet_until)
-
     def _report(self) -> None:
-        learner, record, began = self._learner, self._record, time.monotonic()
-        entry = {"Loss": dict(zip(TERMS, np.mean(record.losses, 0).tolist(), strict=True))}
-        if self._footage.held_out.samples:
-            entry["Held-out AP50"] = self._score()
-        record.history.append(entry)
-        record.reported_steps.append(learner.steps)
+        record, step = self._record, self._learner.steps
+        panels = {"Loss": dict(zip(TERMS, np.mean(record.losses, 0).tolist(), strict=True))}
+        if self._footage.held_out.samples and (self.progress == 1 or time.monotonic() >= self._next_scoring):
+            panels["Held-out AP50"] = self._score()
         record.losses, record.reported_progress = [], self.progress
-        figures = (f"{title}: " + ", ".join(f"{k} {v:.3f}" for k, v in row.items()) for title, row in entry.items())
-        self._say(f"{self.progress:4.0%}, step {learner.steps}, {record.seconds / 60:.1f} min. {'. '.join(figures)}")
-        plot_curves(self.curve, record.history, record.reported_steps)
-        self._quiet_until = began + (time.monotonic() - began) / _SHARE_FOR_REPORTS
+        line = f"{self.progress:4.0%}, step {step}, {record.seconds / 60:.1f} min"
+        for title, values in panels.items():
+            line += f". {title}: " + ", ".join(f"{name} {value:.3f}" for name, value in values.items())
+            for name, value in values.items():
+                record.curves.setdefault(title, {}).setdefault(name, []).append((step, value))
+        self._say(line)
+        plot_curves(self.curve, record.curves)
 
-    def _score(self) -> dict[str, Any]:
-        model, record = self._learner.average.model, self._record
+    def _score(self) -> dict[str, float]:
+        model, record, began = self._learner.average.model, self._record, time.monotonic()
         scores = score(model, self._footage.held_out, self._recipe.size)
+        self._next_scoring = began + (time.monotonic() - began) / _SHARE_FOR_SCORING
         if (fitness := scores["map50"] + scores["map50_95"]) >= record.best_score:
             record.best_score, record.best_step = fitness, self._learner.steps
             record.best_weights = {key: tensor.clone() for key, tensor in model.state_dict().items()}
