@@ -19,3 +19,8 @@ class TargetError(SoccerTrtError):
 
 class DataError(SoccerTrtError):
     """An image, a video or a dataset cannot be read."""
+
+
+def install_extra(extra: str) -> str:
+    """The fix for a missing optional package, to follow "Run"."""
+    return f'`pip install ".[{extra}]"` in a clone of soccer-trt'

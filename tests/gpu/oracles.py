@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from soccer_trt.engine.frames import letterbox
 from soccer_trt.kernels import native
 
 
@@ -11,7 +12,7 @@ def noise(height, width, seed=0):
 
 def cpu_letterbox(frame, size):
     pixels = np.empty((*size, 3), np.uint8)
-    native.letterbox(frame, pixels)
+    letterbox(frame, pixels)
     return pixels
 
 

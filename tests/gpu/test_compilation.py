@@ -5,7 +5,8 @@ import pytest
 
 from gpu.stand_in.toolchain import compile_cpp
 from soccer_trt import TargetError
-from soccer_trt.kernels.cuda import compiler, layouts
+from soccer_trt.kernels import layouts
+from soccer_trt.kernels.cuda import compiler
 from soccer_trt.kernels.cuda.compiler import FUSED_OP_SOURCES, PIPELINE_SOURCES, cached_cubin, compile_cubin
 
 SOURCES = (*PIPELINE_SOURCES, *FUSED_OP_SOURCES)

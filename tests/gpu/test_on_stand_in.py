@@ -33,6 +33,7 @@ FAULTS = {
     },
     None: {
         "letterbox": ("letterbox.cu", "across.weight, down.weight)", "down.weight, across.weight)"),
+        "pixel formats": ("letterbox.cu", "levels[0], levels[1], levels[2]);", "levels[0], levels[2], levels[1]);"),
         "decode and NMS": ("select.cu", "open = !beaten && waiting", "open = false"),
         "WTConv": ("wavelet.cu", "index & 1 ? -1.0f : 1.0f", "1.0f"),
         "DCConv": ("clustering.cu", "lane > 0 && new_key < key_before", "lane > 1 && new_key < key_before"),
@@ -58,7 +59,7 @@ def test_pipeline(toolchain):
 
 def test_kernels_under_address_sanitizer(toolchain):
     tests = [*KERNEL_TESTS, f"{FOLDER}/test_device_frames.py"]
-    assert_passes(toolchain.python(*PYTEST, *tests, sanitizer="address"), 34)
+    assert_passes(toolchain.python(*PYTEST, *tests, sanitizer="address"), 47)
 
 
 def test_kernels_under_thread_sanitizer(toolchain, monkeypatch):

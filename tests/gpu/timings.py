@@ -13,7 +13,7 @@ import numpy as np
 
 from gpu.oracles import cpu_letterbox
 from soccer_trt import Engine
-from soccer_trt.doctor.kernel_runs import FusedOp, bare_worker, head_manifest
+from soccer_trt.doctor.kernel_runs import FusedOp, bare_worker, head_manifest, noise_frame
 from soccer_trt.engine.cuda.driver import Resources, call, cuda, scratch
 from soccer_trt.engine.hardware import nvidia_gpus
 from soccer_trt.engine.runtimes import TENSORRT, TENSORRT_RTX, is_installed
@@ -21,6 +21,7 @@ from soccer_trt.engine.thresholds import logit_thresholds
 from soccer_trt.media.pitch_scene import draw_pitch
 
 SIZE, CANDIDATES = (384, 640), 165  # WCC-YOLO has about that many cells over 0.25 on a match frame
+FORMATS = "nv12", "yuv420p", "p010le", "uyvy422", "v210", "bgra", "rgb24"
 
 
 def graph_microseconds(stream, enqueue, repeats, rounds):
@@ -45,7 +46,7 @@ def median_seconds(function, rounds):
     return statistics.median(seconds[1:])
 
 
-def time_pipeline_kernels(gpu, frame, repeats=100, rounds=20):
+def time_pipeline_kernels(gpu, name, frame, repeats=100, rounds=20):
     """WCC-YOLO's head, with 24 objects that each fire 7 neighbouring cells."""
     random, manifest = np.random.default_rng(0), head_manifest(SIZE, (4, 8, 16, 32), 4)
     logits, boxes = np.full((manifest.cells, 4), -8.0), random.standard_normal((manifest.cells, 64))
@@ -64,9 +65,9 @@ def time_pipeline_kernels(gpu, frame, repeats=100, rounds=20):
         # Uploading the block resets the count of candidates. Without rows it is short, and is taken off.
         worker.launches.call.words = 0
         kernels = timed("upload", "letterbox", "find_candidates", "select_boxes") - timed("upload")
-    yield "Preprocess + NMS kernels, 1080p", f"{kernels:.1f} us", "under 40 us", kernels < 40
-    yield "Upload, 1080p", f"{with_rows:.1f} us", "", None
-    yield "Whole call with no network", f"{1e6 * whole:.0f} us", "", None
+    yield f"Preprocess + NMS kernels, 1080p {name}", f"{kernels:.1f} us", "under 40 us", kernels < 40
+    yield "  upload", f"{with_rows:.1f} us", "", None
+    yield "  whole call with no network", f"{1e6 * whole:.0f} us", "", None
 
 
 def time_fused_ops(gpu):
@@ -148,7 +149,8 @@ def main():
     print(f"{gpu.name} ({gpu.architecture})")
     with TemporaryDirectory() as folder:
         for rows in (
-            time_pipeline_kernels(gpu, frames[0]),
+            time_pipeline_kernels(gpu, "BGR", frames[0]),
+            *(time_pipeline_kernels(gpu, name, noise_frame(name, 1080, 1920)) for name in FORMATS),
             time_fused_ops(gpu),
             time_whole_call(gpu, frames, weights, Path(folder)),
         ):

@@ -28,11 +28,11 @@ static std::vector<float> noise(size_t size, bool broken = false) {
 static void exercise_letterbox(int width, int height, int input_width, int input_height, int missing_bytes) {
     const int step = between(3, 5), row = width * step + between(0, 1) * 7;
     const std::vector<uint8_t> frame((size_t)(height - 1) * row + (width - 1) * step + 3 - missing_bytes, 200);
-    Picture picture{frame.data(), width, height, row, step, 1};
-    if (between(0, 1)) picture.data += 2, picture.channel_stride = -1;
-    if (between(0, 1)) picture.data += (size_t)(height - 1) * row, picture.row_stride = -row;
+    const bool reversed = between(0, 1), upside_down = between(0, 1);
+    const uint8_t* first = frame.data() + (reversed ? 2 : 0) + (upside_down ? (size_t)(height - 1) * row : 0);
+    const Source source = bgr_source(first, width, height, upside_down ? -row : row, step, reversed ? -1 : 1);
     std::vector<uint8_t> input(3 * input_width * input_height);
-    for (bool vectorised : {true, false}) letterbox(picture, input.data(), input_width, input_height, vectorised);
+    for (bool vectorised : {true, false}) letterbox(source, input.data(), input_width, input_height, vectorised);
 }
 
 static size_t exercise_selection(bool broken) {

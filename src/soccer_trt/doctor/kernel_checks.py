@@ -1,14 +1,17 @@
 """Each CUDA kernel against the CPU's result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from soccer_trt.doctor.kernel_runs import CLUSTERING_INTERVAL, Array, bare_worker, head_manifest, run_fused_op
+from soccer_trt.custom_ops import CHANNEL_INTERVAL
+from soccer_trt.doctor.kernel_runs import Array, bare_worker, head_manifest, noise_frame, run_fused_op
+from soccer_trt.engine.frames import HostFrame, letterbox
 from soccer_trt.engine.hardware import Gpu
 from soccer_trt.engine.manifest import PIXELS
+from soccer_trt.engine.pixel_formats import PIXEL_FORMATS
 from soccer_trt.engine.thresholds import DEFAULT_IOU, DEFAULT_MAX_DETECTIONS
 from soccer_trt.errors import TargetError
 from soccer_trt.kernels import native
@@ -17,14 +20,25 @@ _SIZE, _STRIDES, _CLASSES = (192, 320), (8, 16, 32), 3
 
 
 def check_letterbox(gpu: Gpu) -> str:
-    random, expected = np.random.default_rng(0), np.empty((*_SIZE, 3), np.uint8)
-    with bare_worker(gpu, head_manifest(_SIZE, _STRIDES, _CLASSES), 1) as worker:
-        for size in (540, 960), (1080, 1920), (333, 201):
-            frame = random.integers(0, 256, (*size, 3), np.uint8)
-            worker.run([frame], np.full(_CLASSES, np.inf, np.float32), DEFAULT_IOU)
-            native.letterbox(frame, expected)
-            _require_close(worker.read(PIXELS)[0], expected, 0)
+    random, sizes = np.random.default_rng(0), ((540, 960), (1080, 1920), (333, 201))
+    _require_same_input(gpu, _SIZE, (random.integers(0, 256, (*size, 3), np.uint8) for size in sizes))
     return "gives the CPU's bytes"
+
+
+def check_pixel_formats(gpu: Gpu) -> str:
+    whole = [noise_frame(name, 72, 120, matrix="bt709") for name in PIXEL_FORMATS]
+    fields = [noise_frame(name, 38, 51, full_range=True, field="bottom") for name in PIXEL_FORMATS]
+    _require_same_input(gpu, (24, 40), whole + fields)
+    return f"gives the CPU's bytes in all {len(PIXEL_FORMATS)}"
+
+
+def _require_same_input(gpu: Gpu, size: tuple[int, int], frames: Iterable[HostFrame]) -> None:
+    expected = np.empty((*size, 3), np.uint8)
+    with bare_worker(gpu, head_manifest(size, [8], _CLASSES), 1) as worker:
+        for frame in frames:
+            worker.run([frame], np.full(_CLASSES, np.inf, np.float32), DEFAULT_IOU)
+            letterbox(frame, expected)
+            _require_close(worker.read(PIXELS)[0], expected, 0)
 
 
 def check_selection(gpu: Gpu) -> str:
@@ -61,7 +75,7 @@ def _wavelet(x: Array, base: Array, bias: Array, bands: Array) -> Array:
 def _clustering(x: Array, weight: Array, bias: Array) -> Array:
     """One image."""
     cells = x.reshape(x.shape[1], -1).T
-    sampled = cells[:, ::CLUSTERING_INTERVAL]
+    sampled = cells[:, ::CHANNEL_INTERVAL]
     distances = np.square(sampled[:, None] - sampled).sum(2) - np.eye(len(cells))
     nearest = distances.argsort(1, kind="stable")[:, : len(weight)]
     return np.asarray(((cells[nearest] * weight).sum(1) + bias).T.reshape(x.shape))
@@ -88,6 +102,7 @@ def _require_close(found: Array, expected: Array, tolerance: float) -> None:
 
 KERNEL_CHECKS: dict[str, Callable[[Gpu], str]] = {
     "letterbox": check_letterbox,
+    "pixel formats": check_pixel_formats,
     "decode and NMS": check_selection,
     "WTConv": partial(_check_fused_op, "wavelet", _wavelet, [(16, 5, 5), (16,), (1, 4, 16, 5, 5)]),
     "DCConv": partial(_check_fused_op, "clustering", _clustering, [(12, 16), (16,)]),

@@ -8,18 +8,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from soccer_trt.custom_ops import CHANNEL_INTERVAL
 from soccer_trt.engine.cuda.driver import Resources, blocks_for, copy_to_device, copy_to_host, launch, scratch
 from soccer_trt.engine.cuda.kernels import Kernels
 from soccer_trt.engine.cuda.network import contract_tensors
 from soccer_trt.engine.cuda.pipeline import CudaPipeline
 from soccer_trt.engine.cuda.worker import CudaWorker
+from soccer_trt.engine.frame import Frame
 from soccer_trt.engine.hardware import Gpu
 from soccer_trt.engine.manifest import LOGITS, Manifest
-from soccer_trt.kernels.cuda import layouts
+from soccer_trt.engine.pixel_formats import PIXEL_FORMATS
+from soccer_trt.kernels import layouts
 from soccer_trt.kernels.cuda.compiler import FUSED_OP_SOURCES
 
 Array = NDArray[Any]
-CLUSTERING_INTERVAL = 8
 
 
 def head_manifest(
@@ -45,6 +47,13 @@ def head_manifest(
         hardware="",
         choices={},
     )
+
+
+def noise_frame(pixel_format: str, height: int, width: int, **options: Any) -> Frame:
+    """Any bytes are a picture, in every format. The rows are padded, as a decoder's are."""
+    random, shapes = np.random.default_rng(0), PIXEL_FORMATS[pixel_format].plane_shapes(width, height)
+    planes = [random.integers(0, 256, (rows, row_bytes + 64), np.uint8) for rows, row_bytes in shapes]
+    return Frame.from_planes(pixel_format, planes, width, height, **options)
 
 
 class NoNetwork:
@@ -101,7 +110,7 @@ class FusedOp:
     def clustering(self) -> Callable[[], None]:
         """The weights are [K, C] and bias [C]."""
         shape, cells = self._map, layouts.CLUSTERING_CELLS_PER_BLOCK
-        arguments = layouts.ClusteringArguments(*self._addresses, shape, len(self._weights[0]), CLUSTERING_INTERVAL)
+        arguments = layouts.ClusteringArguments(*self._addresses, shape, len(self._weights[0]), CHANNEL_INTERVAL)
         grid = (blocks_for(shape.height * shape.width, cells), shape.batch, 1)
         return self._launcher("clustering", grid, cells * layouts.WARP, arguments)
 

@@ -25,7 +25,7 @@ class FrameOptions(TypedDict, total=False):
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Frame:
-    """A buffer and how to read it. The buffer is borrowed: leave it alone until the frame's result is back.
+    """A buffer and how to read it. The buffer is borrowed: leave it alone until `detect` or `submit` returns.
 
     `stride` is the bytes from one row to the next, of the first plane. `matrix` is "bt601", "bt709" or "bt2020"; left
     out, it is BT.709 from 720 lines up, else BT.601. Y'CbCr is in the limited range unless `full_range`. `field`, "top"

@@ -91,7 +91,7 @@ def _as_array(buffer: Any) -> NDArray[Any]:
         return buffer
     try:
         return np.asarray(memoryview(buffer))
-    except TypeError:
+    except (TypeError, ValueError):  # NumPy raises the second for a pointer, which has no length.
         raise TypeError(
             f"A frame's buffer must be bytes, a memoryview, a NumPy array or the like, not {type(buffer).__name__}."
         ) from None

@@ -7,8 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from soccer_trt.engine.pixel_formats import PIXEL_FORMATS, PixelFormat
-from soccer_trt.kernels import native
-from soccer_trt.kernels.cuda import layouts
+from soccer_trt.kernels import layouts, native
 
 # Each standard's shares of red and blue in luma.
 MATRICES = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722), "bt2020": (0.2627, 0.0593)}

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from soccer_trt.engine.frame import Frame
 from soccer_trt.engine.gpu_arrays import CudaArray, DlpackArray, is_on_gpu
-from soccer_trt.engine.gpu_arrays import dlpack_gpu as dlpack_gpu
 from soccer_trt.kernels import native
 from soccer_trt.kernels.native import LARGEST_FRAME_SIDE
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from soccer_trt.kernels.cuda.layouts import BYTES, HIGH_BITS, LOW_BITS, V210
+from soccer_trt.kernels.layouts import BYTES, HIGH_BITS, LOW_BITS, V210
 
 _V210_GROUP_PIXELS, _V210_GROUP_BYTES, _V210_ROW_ALIGNMENT = 6, 16, 128
 

@@ -9,7 +9,7 @@ from collections import deque
 from functools import cache
 from typing import Any
 
-from soccer_trt.errors import TargetError
+from soccer_trt.errors import TargetError, install_extra
 
 TENSORRT, TENSORRT_RTX, ONNXRUNTIME_GPU = "tensorrt", "tensorrt_rtx", "onnxruntime-gpu"
 
@@ -18,9 +18,7 @@ _importing_openvino = threading.Lock()
 
 
 def install_command(module: str) -> str:
-    if module.startswith("cuda."):
-        return '`pip install "cuda-bindings>=13,<14" "nvidia-cuda-nvrtc>=13,<14"`'
-    return f'`pip install ".[{_EXTRAS[module]}]"` in a clone of soccer-trt'
+    return install_extra("cuda" if module.startswith("cuda.") else _EXTRAS[module])
 
 
 def is_installed(module: str) -> bool:

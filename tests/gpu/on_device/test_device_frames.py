@@ -6,6 +6,8 @@ import pytest
 
 from gpu.oracles import cpu_letterbox, noise
 from gpu.stand_in.control import only_on_real_gpu, only_on_stand_in
+from packed_frames import FORMATS, pack, random_codes
+from soccer_trt import Frame
 from soccer_trt.doctor.kernel_runs import bare_worker, head_manifest
 from soccer_trt.engine.hardware import nvidia_gpus
 
@@ -91,6 +93,33 @@ def test_frame_is_read_in_place_after_its_streams_work(worker, own, driver, prot
 def test_wrong_description_is_refused_before_it_is_read(worker, own, description, error, message):
     with pytest.raises(error, match=message):
         worker.run([cuda_array(own.device_memory(1200), **description)], NOTHING_PASSES, 0.7)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_described_buffer_is_read_in_place(worker, own, driver, name):
+    (buffer, stride), wrap = pack(name, random_codes(name, 36, 60), 8), getattr(Frame, name)
+    address, options = own.device_memory(len(buffer)), {"width": 60, "height": 36, "field": "bottom"}
+    driver.copy_to_device(address, buffer, worker.stream)
+    flat = wrap(cuda_array(address, buffer.shape), stride=stride, **options)
+    # I420's chroma rows are half as long, so its padding cannot be sliced off.
+    shape = len(buffer) // stride, stride if name == "i420" else stride - 8
+    worker.run([flat, wrap(cuda_array(address, shape, strides=(stride, 1)), **options)], NOTHING_PASSES, 0.7)
+    expected = cpu_letterbox(wrap(buffer, stride=stride, **options), SIZE)
+    np.testing.assert_array_equal(worker.read("pixels"), [expected] * 2)
+    assert worker.launches.call.words == 0
+
+
+@pytest.mark.parametrize(
+    ("description", "message"),
+    [
+        ({"shape": (1199,)}, "too short"),
+        ({"shape": (30, 40), "strides": (2**20, 1)}, "reach outside"),
+        ({"shape": (30, 40), "strides": (1, 30)}, "contiguous"),
+    ],
+)
+def test_a_wrongly_described_buffer_is_refused(worker, own, description, message):
+    with pytest.raises(ValueError, match=message):
+        worker.run([Frame.nv12(cuda_array(own.device_memory(1200), **description), 40, 20)], NOTHING_PASSES, 0.7)
 
 
 def test_host_address_is_refused(worker):

@@ -23,7 +23,7 @@ def test_every_kernel_passes_its_check(gpu):
 def test_doctor_runs_each_kernel_and_a_model(tensorrt, gpu):
     status, lines = doctor()
     checked = [line for line in lines if line.startswith("ok") and "gpu:0" in line]
-    assert status == 0 and len(checked) == 6, lines
+    assert status == 0 and len(checked) == 7, lines
     assert f"Checked on {gpu.name}" in checked[-1]
 
 

@@ -15,6 +15,11 @@ REPOSITORY = HERE.parents[2]
 SANITIZERS = {"address": ("address,undefined", "libasan.so"), "thread": ("thread", "libtsan.so")}
 COMPILER = ["g++", "-std=c++17", "-fPIC", "-ffp-contract=off", "-Wall", "-Werror", "-Wno-unknown-pragmas", f"-I{HERE}"]
 INCLUDES = [f"-I{folder}" for folder in INCLUDE_FOLDERS]
+SANITIZER_OPTIONS = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0:quarantine_size_mb=16",
+    "TSAN_OPTIONS": "halt_on_error=1:ignore_noninstrumented_modules=1",
+}
 
 
 def run(command, **options):
@@ -33,6 +38,19 @@ def sanitizer_flags(sanitizer):
     return (
         ["-O1", "-g1", f"-fsanitize={SANITIZERS[sanitizer][0]}", "-fno-sanitize-recover=all"] if sanitizer else ["-O2"]
     )
+
+
+def with_sanitizer(command, sanitizer):
+    """For a program that is not instrumented itself, but loads a library that is."""
+    if not sanitizer:
+        return command
+    names = SANITIZERS[sanitizer][1], "libstdc++.so"
+    runtimes = [run(["g++", f"-print-file-name={name}"])[1].strip() for name in names]
+    command = ["env", f"LD_PRELOAD={' '.join(runtimes)}", *command]
+    # Older sanitizers cannot cope with the address randomisation of newer Linux kernels.
+    if shutil.which("setarch") and run(["setarch", "-R", "true"])[0] == 0:
+        return ["setarch", "-R", *command]
+    return command
 
 
 def _ahead_of(variable, *folders):
@@ -58,20 +76,9 @@ class Toolchain:
             "PYTHONPATH": _ahead_of("PYTHONPATH", HERE.parents[1]),
             "STAND_IN_CACHE": str(self._folder / "cache"),
             "SOCCER_TRT_CACHE": str(self._folder / "cache"),
-            "OPENBLAS_NUM_THREADS": "1",
-            "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0:quarantine_size_mb=16",
-            "TSAN_OPTIONS": "halt_on_error=1:ignore_noninstrumented_modules=1",
+            **SANITIZER_OPTIONS,
         }
-        command = [sys.executable, *arguments]
-        if sanitizer:
-            runtimes = [
-                run(["g++", f"-print-file-name={name}"])[1].strip()
-                for name in (SANITIZERS[sanitizer][1], "libstdc++.so")
-            ]
-            command = ["env", f"LD_PRELOAD={' '.join(runtimes)}", *command]
-            # Older sanitizers cannot cope with the address randomisation of newer Linux kernels.
-            if shutil.which("setarch") and run(["setarch", "-R", "true"])[0] == 0:
-                command = ["setarch", "-R", *command]
+        command = with_sanitizer([sys.executable, *arguments], sanitizer)
         return run(command, env=environment, cwd=REPOSITORY, timeout=900)
 
     def _library(self, sanitizer, faults):

@@ -61,18 +61,13 @@ class DeviceFrames:
     def _planes_source(self, layout: FrameLayout, array: _Array, stride: int | None) -> Any:
         shape, itemsize = array.shape, check_elements(layout, array.shape, array.dtype)
         packed = [itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-        loose = [axis for axis, step in enumerate(array.strides or packed) if shape[axis] > 1 and step != packed[axis]]
-        which = range(len(layout.plane_shapes))
-        if not loose:
-            places = locate_planes(layout, shape, itemsize, stride, which)
-        elif (
-            array.strides and loose == [0] and len(shape) > 1 and stride in (None, array.strides[0]) and len(which) < 3
-        ):
-            # Padded rows, as a GPU's decoder gives them.
-            places = locate_planes(layout, shape, itemsize, None, which)
-            places = [(offset // packed[0] * array.strides[0], array.strides[0]) for offset, _ in places]
-        else:
-            raise ValueError(f"A {layout} frame on the GPU cannot have strides of {array.strides}. Make it contiguous.")
+        strides = array.strides or tuple(packed)
+        loose = [axis for axis, side in enumerate(shape) if side > 1 and strides[axis] != packed[axis]]
+        places = locate_planes(layout, shape, itemsize, None if loose else stride, range(len(layout.plane_shapes)))
+        if loose:  # Only the rows may be padded, as a GPU's decoder leaves them.
+            if loose != [0] or stride not in (None, strides[0]) or any(step != packed[0] for _, step in places):
+                raise ValueError(f"A {layout} frame on the GPU cannot have strides of {strides}. Make it contiguous.")
+            places = [(offset // packed[0] * strides[0], strides[0]) for offset, _ in places]
         for (offset, row_stride), (rows, row_bytes) in zip(places, layout.plane_shapes, strict=True):
             self._check_memory(array.address + offset, [(rows - 1) * row_stride, row_bytes - 1])
         return layout.source([array.address + offset for offset, _ in places], [step for _, step in places])

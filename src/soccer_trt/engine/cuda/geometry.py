@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from soccer_trt.engine.cuda.driver import Resources, call, cuda, launch
+from soccer_trt.engine.cuda.driver import Context, Resources, call, cuda, launch
 from soccer_trt.engine.cuda.kernels import Kernels
-from soccer_trt.kernels.cuda import layouts
+from soccer_trt.kernels import layouts
 
 _REMEMBERED_SIZES = 256
 _THREADS = 256
@@ -23,9 +23,11 @@ class Geometry:
 
 
 class Geometries:
-    def __init__(self, input_size: list[int], kernels: Kernels, stream: int, resources: Resources) -> None:
+    def __init__(
+        self, input_size: list[int], context: Context, kernels: Kernels, stream: int, resources: Resources
+    ) -> None:
         self._height, self._width = input_size
-        self._kernel, self._stream = kernels["place_frame"], stream
+        self._context, self._kernel, self._stream = context, kernels["place_frame"], stream
         self._at = resources.pinned_struct(layouts.Placement)
         self._lines = resources.pinned((self._height, 2), np.int32)
         self._known: dict[tuple[int, ...], Geometry] = {}
@@ -42,8 +44,9 @@ class Geometries:
         arguments = layouts.PlaceArguments(
             ctypes.addressof(self._at), self._lines.ctypes.data, width, height, self._width, self._height, rows, field
         )
-        launch(self._kernel, (1, 1, 1), _THREADS, self._stream, arguments)
-        call(cuda.cuStreamSynchronize, self._stream)
+        with self._context:
+            launch(self._kernel, (1, 1, 1), _THREADS, self._stream, arguments)
+            call(cuda.cuStreamSynchronize, self._stream)
         at = layouts.Placement.from_buffer_copy(self._at)
         first, weight = self._lines[: at.height].astype(np.intp).T
         # From 1080 to 360 lines, each line is exactly one row, so two thirds of the frame are never touched.

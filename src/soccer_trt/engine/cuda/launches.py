@@ -11,7 +11,7 @@ from soccer_trt.engine.cuda.driver import Resources, blocks_for, launch
 from soccer_trt.engine.cuda.kernels import Kernels
 from soccer_trt.engine.detections import Detections, StageTimes
 from soccer_trt.engine.manifest import BOXES, LOGITS, PIXELS, Manifest
-from soccer_trt.kernels.cuda import layouts
+from soccer_trt.kernels import layouts
 
 _THREADS = 256
 # 256 kB of reads in flight fill the bus, and leave most of the GPU to other workers.

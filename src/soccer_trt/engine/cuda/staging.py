@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from soccer_trt.engine.cuda.driver import Resources, blocks_for
+from soccer_trt.engine.cuda.driver import Context, Resources, blocks_for
 from soccer_trt.engine.cuda.geometry import Geometries, Geometry
 from soccer_trt.engine.frame import Frame
 from soccer_trt.engine.frame_layout import FrameLayout, bgr_source, describe
 from soccer_trt.engine.frames import HostFrame, letterbox, shown_size
-from soccer_trt.kernels import native
-from soccer_trt.kernels.cuda import layouts
+from soccer_trt.kernels import layouts, native
 
 # Past this much for each byte of input, resizing on the host is less work than copying, and pins less memory.
 _MOST_BYTES_PER_INPUT_BYTE = 16
@@ -35,8 +34,8 @@ class _Plan:
 class Staging:
     """A pinned buffer and its twin on the device. Both grow to the largest call so far."""
 
-    def __init__(self, input_size: list[int], geometries: Geometries) -> None:
-        self._input_shape, self._geometries = (*input_size, 3), geometries
+    def __init__(self, input_size: list[int], context: Context, geometries: Geometries) -> None:
+        self._input_shape, self._context, self._geometries = (*input_size, 3), context, geometries
         self._input_bytes = input_size[0] * input_size[1] * 3
         self._resources = Resources()
         self._host: NDArray[np.uint8] = np.empty(0, np.uint8)
@@ -74,9 +73,10 @@ class Staging:
 
     def _reserve(self, size: int) -> None:
         if size > len(self._host):
-            self.close()
-            self._device_address = self._resources.device_memory(size)
-            self._host = self._resources.pinned(size)
+            with self._context:
+                self.close()
+                self._device_address = self._resources.device_memory(size)
+                self._host = self._resources.pinned(size)
             self._host_address = self._host.ctypes.data
 
     def _copy_rows(self, frame: Frame, plan: _Plan, slot: Any, offset: int) -> None:

@@ -37,9 +37,9 @@ class CudaWorker(Worker):
                 for name, (shape, dtype) in self._tensors.items()
             }
             self.launches = Launches(manifest, max_detections, self.addresses, kernels, own)
-            self._geometries = Geometries(manifest.input_size, kernels, self.stream, own)
+            self._geometries = Geometries(manifest.input_size, context, kernels, self.stream, own)
             self._device_frames = DeviceFrames(context, self.stream, own.event())
-            self._staging = Staging(manifest.input_size, self._geometries)
+            self._staging = Staging(manifest.input_size, context, self._geometries)
             own.callback(self._staging.close)
             self._step = network.new_step(self.addresses, self.stream)
             own.callback(self._step.close)
@@ -53,17 +53,17 @@ class CudaWorker(Worker):
 
     def stage(self, frames: Sequence[Any]) -> None:
         start, launches = perf_counter(), self.launches
-        with self._context:
-            on_host, borrowed = [], []
-            for frame, slot in zip(frames, launches.slots, strict=False):
-                if is_on_host(frame):
-                    on_host.append((frame, slot))
-                    continue
+        on_host, borrowed = [], []
+        for frame, slot in zip(frames, launches.slots, strict=False):
+            if is_on_host(frame):
+                on_host.append((frame, slot))
+                continue
+            with self._context:
                 source, owner = self._device_frames.describe(frame)
-                slot.source, slot.rows_per_line = source, 0
-                slot.at = self._geometries.of(source.shown_width, source.shown_height, source.height, source.field).at
-                borrowed.append(owner)
-            self._staging.stage(on_host, launches.call)
+            slot.source, slot.rows_per_line = source, 0
+            slot.at = self._geometries.of(source.shown_width, source.shown_height, source.height, source.field).at
+            borrowed.append(owner)
+        self._staging.stage(on_host, launches.call)
         launches.call.frames, self._borrowed, self._staging_seconds = len(frames), borrowed, perf_counter() - start
 
     def finish(self, thresholds: NDArray[np.float32], iou: float) -> list[Detections]:

@@ -46,10 +46,10 @@ void convert_portable(const Conversion gains, const Line line, int count, uint8_
 
 #ifdef SOCCER_AVX2
 constexpr int kLane = 8, kWindowBytes = 16, kMostWindows = 15;
-constexpr uint8_t kNoByte = 0xFF;
 
 // Gathers by shuffling, which serves every format. A lane's 8 columns lie within a few 16-byte windows from its
-// `start`, and `bytes` says where: for the left neighbours, then for the right ones.
+// `start`, and `bytes` says where. Words take one shuffle for the left neighbours and one for the right; bytes share
+// one, with the left neighbour on top.
 struct Gather {
     alignas(32) uint8_t bytes[2][kLargestInputSide][2];
     alignas(32) uint16_t lift[2][kLargestInputSide];  // as a factor
@@ -78,46 +78,52 @@ void plan(const Source& source, const Channel& channel, const Columns& columns, 
     for (int x = 0; x < columns.count; ++x)
         gather.blends |= columns.neighbour(x, 0) >> channel.shift_x != columns.neighbour(x, 1) >> channel.shift_x;
     for (int lane = 0; lane < lanes; ++lane) gather.start[lane] = std::min(gather.start[lane], last_start);
-    for (int side = 0; side <= gather.blends; ++side)
-        for (int x = 0; x < lanes * kLane; ++x) {
+    for (int x = 0; x < lanes * kLane; ++x)
+        for (int side = 0; side < 2; ++side) {
             const Spot at = spot(x, side);
             const uint8_t byte = (uint8_t)(at.offset - gather.start[x / kLane]);
-            gather.bytes[side][x][0] = size == 1 ? kNoByte : byte;
-            gather.bytes[side][x][1] = (uint8_t)(byte + size - 1);
-            gather.lift[side][x] = (uint16_t)(1 << at.lift);
+            if (size == 1) {
+                gather.bytes[0][x][1 - side] = byte;
+            } else {
+                gather.bytes[side][x][0] = byte, gather.bytes[side][x][1] = (uint8_t)(byte + 1);
+                gather.lift[side][x] = (uint16_t)(1 << at.lift);
+            }
         }
 }
 
 SOCCER_AVX2 inline __m256i load(const void* from) { return _mm256_loadu_si256((const __m256i*)from); }
 
+SOCCER_AVX2 inline __m256i splat(int value) { return _mm256_set1_epi16((int16_t)value); }
+
 // `kWindows` is 0 for a count known only at run time.
 template <int kWindows, bool kBlends, bool kWords>
 SOCCER_AVX2 void narrow_avx2(const Gather& gather, const Columns& columns, int depth, const uint8_t* row,
                              const uint8_t* next_row, int16_t* levels) {
+    constexpr int kShuffles = kBlends && kWords ? 2 : 1;
     const int windows = kWindows ? kWindows : gather.windows, count = columns.count;
     // Saturation sets the top bit of any index outside the window, for which a shuffle gives 0.
     const __m256i outside = _mm256_set1_epi8(0x80 - kWindowBytes), one_window = _mm256_set1_epi8(kWindowBytes);
-    const __m256i sample_bits = _mm256_set1_epi16((int16_t)top_bits(depth));
+    const __m256i sample_bits = splat(top_bits(depth));
     const long long* start = gather.start;
     for (int x = 0; x < count; x += kGroup, start += 2) {
         const __m128i *low = (const __m128i*)(row + start[0]), *high = (const __m128i*)(row + start[1]);
         __builtin_prefetch(next_row + start[0]);
         if (windows > 2) __builtin_prefetch(next_row + start[1]);
         __m256i bytes[2], found[2] = {};
-        for (int side = 0; side <= kBlends; ++side) bytes[side] = load(gather.bytes[side][x]);
-#pragma GCC unroll 5
+        for (int side = 0; side < kShuffles; ++side) bytes[side] = load(gather.bytes[side][x]);
+#pragma GCC unroll 4
         for (int window = 0; window < windows; ++window) {
             const __m256i loaded = _mm256_loadu2_m128i(high + window, low + window);
-            for (int side = 0; side <= kBlends; ++side) {
+            for (int side = 0; side < kShuffles; ++side) {
                 const __m256i picked = _mm256_shuffle_epi8(loaded, _mm256_adds_epu8(bytes[side], outside));
                 found[side] = _mm256_or_si256(found[side], picked);
                 bytes[side] = _mm256_sub_epi8(bytes[side], one_window);
             }
         }
+        if (!kWords) found[1] = _mm256_slli_epi16(found[0], 8);
         for (int side = 0; side <= kBlends; ++side) {
-            if (kWords)
-                found[side] = _mm256_and_si256(_mm256_mullo_epi16(found[side], load(gather.lift[side] + x)), sample_bits);
-            found[side] = _mm256_srli_epi16(found[side], 8 - kLevelBits);
+            if (kWords) found[side] = _mm256_mullo_epi16(found[side], load(gather.lift[side] + x));
+            found[side] = _mm256_srli_epi16(_mm256_and_si256(found[side], sample_bits), 8 - kLevelBits);
         }
         _mm256_store_si256((__m256i*)(levels + x),
                            kBlends ? blend_lanes(found[0], found[1], load(columns.weight + x)) : found[0]);
@@ -145,12 +151,9 @@ SOCCER_AVX2 inline __m256i in_both_lanes(__m128i lane) { return _mm256_broadcast
 // `to_bgr`, on at least one group. The last group overlaps the one before.
 template <bool kTwoRows>
 SOCCER_AVX2 void convert_avx2(const Conversion& gains, const Line line, int count, uint8_t* out) {
-    const __m256i black = _mm256_set1_epi16((int16_t)gains.black), luma = _mm256_set1_epi16((int16_t)gains.luma);
-    const __m256i blue_cb = _mm256_set1_epi16((int16_t)gains.blue_cb), red_cr = _mm256_set1_epi16((int16_t)gains.red_cr);
-    const __m256i green_cb = _mm256_set1_epi16((int16_t)gains.green_cb);
-    const __m256i green_cr = _mm256_set1_epi16((int16_t)gains.green_cr);
-    const __m256i neutral = _mm256_set1_epi16(kNeutralChroma), half = _mm256_set1_epi16(1 << (kProductBits - 1));
-    const __m256i down = _mm256_set1_epi16((int16_t)line.weight);
+    const __m256i black = splat(gains.black), luma = splat(gains.luma), blue_cb = splat(gains.blue_cb);
+    const __m256i green_cb = splat(gains.green_cb), green_cr = splat(gains.green_cr), red_cr = splat(gains.red_cr);
+    const __m256i neutral = splat(kNeutralChroma), half = splat(1 << (kProductBits - 1)), down = splat(line.weight);
     // A lane's 24 bytes, from its 8 blues and 8 greens in one register and its 8 reds in another.
     const __m256i head_bg = in_both_lanes(_mm_setr_epi8(0, 8, -1, 1, 9, -1, 2, 10, -1, 3, 11, -1, 4, 12, -1, 5));
     const __m256i head_r = in_both_lanes(_mm_setr_epi8(-1, -1, 0, -1, -1, 1, -1, -1, 2, -1, -1, 3, -1, -1, 4, -1));
@@ -182,7 +185,7 @@ SOCCER_AVX2 void convert_avx2(const Conversion& gains, const Line line, int coun
 }
 #endif
 
-// One channel's rows at the picture's width. The last two are kept, since lines share rows, and chroma rows most of all.
+// One channel's rows at the picture's width. The last two are kept, since neighbouring lines share rows.
 class NarrowedRows {
 public:
     NarrowedRows(const Source& source, int index, const Columns& columns, [[maybe_unused]] bool vectorised)
@@ -236,7 +239,8 @@ void resize_yuv(const Source& source, const Canvas& canvas, bool vectorised) {
         columns.left[x] = (int16_t)tap.first;
         columns.weight[x] = (int16_t)tap.weight;
     }
-    NarrowedRows rows[] = {{source, 0, columns, vectorised}, {source, 1, columns, vectorised}, {source, 2, columns, vectorised}};
+    NarrowedRows rows[] = {
+        {source, 0, columns, vectorised}, {source, 1, columns, vectorised}, {source, 2, columns, vectorised}};
     for_each_line(source, canvas, [&](Tap tap, Tap next, uint8_t* out) {
         Line line;
         line.weight = tap.weight;

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from soccer_trt.errors import TargetError
+from soccer_trt.errors import TargetError, install_extra
 from soccer_trt.kernels.cache import keep_compiled, read_compiled
 
 INCLUDE_FOLDERS = (Path(__file__).parent, Path(__file__).parents[1])
@@ -14,7 +14,7 @@ PIPELINE_SOURCES = ("upload.cu", "letterbox.cu", "select.cu")
 FUSED_OP_SOURCES = ("wavelet.cu", "clustering.cu")
 # Multiplies and adds fuse only where the source says so, which makes overlaps and distances round as on the CPU.
 COMPILER_OPTIONS = ("--std=c++17", "--fmad=false")
-INSTALL_NVRTC = 'Run `pip install "cuda-bindings>=13,<14" "nvidia-cuda-nvrtc>=13,<14"`.'
+INSTALL_NVRTC = f"Run {install_extra('cuda')}."
 
 
 def cached_cubin(sources: Sequence[str], architecture: str) -> bytes:

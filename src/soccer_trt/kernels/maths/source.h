@@ -1,4 +1,4 @@
-// Where a frame's samples lie, in any pixel format. cuda/layouts.py mirrors these structs.
+// Where a frame's samples lie, in any pixel format. layouts.py mirrors these structs.
 #pragma once
 #include "colour.h"
 
