@@ -1,5 +1,6 @@
 """Reads a stream URL into a feed, and reconnects. FFmpeg's errors hold the URL, so only their cause gets out."""
 
+import errno
 import math
 import ssl
 import threading
@@ -29,6 +30,7 @@ _FIRST_RETRY, _LAST_RETRY = 0.1, 2.0
 _PATIENCE = 0.8
 _REMEMBERED_PACKETS = 8192
 _SHORTEST_SEGMENT = 0.9  # seconds
+_ENCRYPTED = ("https:", "rtsps:", "rtmps:")
 _OPTIONS = {
     # With no `file`, a playlist cannot read this machine's files.
     "protocol_whitelist": "tcp,udp,rtp,tls,http,https,httpproxy,rtmp,rtmps,crypto",
@@ -70,9 +72,10 @@ class StreamReader(threading.Thread):
         try:
             container, stream = self._open()
         except DAMAGE as error:
-            raise DataError(
-                f"cannot be opened ({_cause(error)}). Check the address and the password, and that it is sending."
-            ) from None
+            fix = "Check the address and the password, and that it is sending."
+            if self._url.secret.startswith(_ENCRYPTED) and isinstance(error, OSError) and error.errno == errno.EIO:
+                fix = "If it signs its own certificate, set SSL_CERT_FILE to that. " + fix
+            raise DataError(f"cannot be opened ({_cause(error)}). {fix}") from None
         if _is_recording(container):
             with container:
                 return self._read_recording(container, stream)
@@ -186,7 +189,7 @@ def _is_hls(container: InputContainer) -> bool:
 
 def _is_recording(container: InputContainer) -> bool:
     """Whatever states its length is a file, however it is served. A playlist's size is not its video's."""
-    return bool(container.duration) or (not _is_hls(container) and container.size > 0)
+    return bool(container.duration or (not _is_hls(container) and container.size))
 
 
 def _every_segment(packets: Iterable[VideoPacket], promised: float) -> Iterator[VideoPacket]:
