@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from soccer_trt.cli.batch import batch
 from soccer_trt.cli.bench import bench
 from soccer_trt.cli.build import build
 from soccer_trt.cli.detect import detect
@@ -13,6 +14,7 @@ from soccer_trt.cli.evaluate import evaluate
 from soccer_trt.cli.export import export
 from soccer_trt.cli.plugins import plugins
 from soccer_trt.cli.terminal import say
+from soccer_trt.cli.train import train
 from soccer_trt.errors import SoccerTrtError
 
 app = typer.Typer(
@@ -22,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for verb in export, build, detect, evaluate, bench, plugins, doctor:
+for verb in train, export, build, detect, batch, evaluate, bench, plugins, doctor:
     app.command("eval" if verb is evaluate else verb.__name__)(verb)
 
 
