@@ -125,7 +125,7 @@ def compare_memory(options: argparse.Namespace, folder: Path) -> None:
     rows, results = [["frames", "peak MB"]], folder / "out.jsonl"
     for times in (1, 10):
         arguments = [repeated(options.clip, times, folder / "clip.mp4"), "--model", options.model, "-o", results]
-        command = [sys.executable, "-c", REPORT_PEAK, "detect", *arguments, "--target", options.target]
+        command: list[Any] = [sys.executable, "-c", REPORT_PEAK, "detect", *arguments, "--target", options.target]
         kilobytes = int(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
         rows.append([str(results.read_bytes().count(b"\n")), f"{kilobytes / 1024:.1f}"])
     print_table(rows)

@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from clips import panning, write_video
 from soccer_trt import Engine
 from soccer_trt.builder import targets
 from soccer_trt.engine.hardware import Gpu
+from soccer_trt.media.sources import read_frames
 from tiny_model import CLASSES, blotches
 
 
@@ -114,6 +116,18 @@ def test_a_failed_run_keeps_the_earlier_output(cli, tiny_artefact, arguments):
     status, _, err = cli("detect", *arguments, "--model", tiny_artefact, "-o", "out.jsonl")
     assert (status, Path("out.jsonl").read_text(), list(Path().glob(".*"))) == (1, "earlier", [])
     assert arguments[-1] in err
+
+
+def test_detect_gives_each_frame_its_own_boxes_at_any_batch_size(cli, tiny_onnx, tiny_artefact):
+    clip = write_video(Path("clip.mp4"), panning(23))
+    with Engine(tiny_artefact) as engine:
+        expected = [engine.detect(frame.pixels, 0.05).confidence.sum() for frame in read_frames(clip)]
+    assert len(set(expected)) == 23
+    assert cli("build", tiny_onnx, "--fp32", "--batch", "4", "--target", "cpu", "-o", "four.onnx")[0] == 0
+    for model in (tiny_artefact, "four.onnx"):
+        lines = records(cli("detect", clip, "--model", model, "--conf", "0.05")[1])
+        sums = [sum(box["confidence"] for box in line["detections"]) for line in lines]
+        assert sums == pytest.approx(expected, abs=0.01)
 
 
 def test_detect_gives_every_frame_of_the_clip(cli, shared, tiny_artefact):

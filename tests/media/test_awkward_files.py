@@ -173,3 +173,14 @@ def test_no_frame_predicted_from_a_damaged_one_is_given(tmp_path, codec, packet)
     *frames, error = read(path)
     assert (4 <= len(frames) <= packet, type(error)) == (True, DataError)
     assert all(np.array_equal(frame.bgr(), right.bgr()) for frame, right in zip(frames, sound, strict=False))
+
+
+@pytest.mark.parametrize(("order", "level"), [("tff", 40), ("bff", 200)])
+def test_an_interlaced_frame_is_its_earlier_field(tmp_path, order, level):
+    woven = np.full((48, 64, 3), 40, np.uint8)
+    woven[1::2] = 200
+    encoder = {"x264-params": f"{order}=1"}
+    (frame,) = read(write_video(tmp_path / "i.ts", [av.VideoFrame.from_ndarray(woven)], "libx264", encoder=encoder))
+    for pixels in (as_the_network_sees(frame), frame.bgr().astype(int)):
+        assert pixels.shape == woven.shape
+        assert np.abs(pixels - level).max() <= 4

@@ -15,8 +15,8 @@ from soccer_trt.media.sources import SourceFrame
 
 Detected: TypeAlias = tuple[SourceFrame, Detections]
 
-# A deep queue makes the Engine load a second copy of its network, which a few frames do not repay.
-_SHORT_RUN, _SHALLOW_QUEUE = 16, 2
+# A deep queue makes the Engine load a second copy of its network, which a few stills do not repay.
+_FEW_STILLS, _SHALLOW_QUEUE = 16, 2
 
 
 def detect_frames(engine: Engine, frames: Iterable[SourceFrame], conf: Confidence) -> Iterator[Detected]:
@@ -39,7 +39,9 @@ def _overlapped(engine: Engine, frames: Iterator[SourceFrame], conf: Confidence)
     running: deque[tuple[SourceFrame, Future[Detections]]] = deque()
     for count, frame in enumerate(frames):
         running.append((frame, engine.submit(frame.pixels, conf)))
-        if len(running) >= (engine.max_in_flight if count >= _SHORT_RUN else _SHALLOW_QUEUE):
+        # Frames finish out of order, so room for as many again keeps the Engine full behind a slow one.
+        depth = _SHALLOW_QUEUE if frame.picture is None and count < _FEW_STILLS else 2 * engine.max_in_flight
+        if len(running) >= depth:
             oldest, future = running.popleft()
             yield oldest, future.result()
     for frame, future in running:

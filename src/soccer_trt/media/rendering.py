@@ -20,7 +20,7 @@ from soccer_trt.media.soundtrack import Soundtrack
 from soccer_trt.media.sources import is_image
 from soccer_trt.media.timeline import Timeline
 
-_H264 = {"crf": "23", "preset": "veryfast"}
+_H264 = {"crf": "26", "preset": "veryfast"}
 _STILL_QUALITY = 90
 
 
