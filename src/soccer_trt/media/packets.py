@@ -36,7 +36,7 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
 
 
 def is_broadcast(container: InputContainer) -> bool:
-    return container.format.name == "mpegts"
+    return container.format.name in ("mpegts", "hls")
 
 
 def video_packets(container: InputContainer, stream: av.VideoStream) -> Iterator[VideoPacket]:
