@@ -99,7 +99,8 @@ def test_ranges_are_measured_again_only_when_something_changed(tiny_onnx, frames
 
     first = measurements()
     assert measurements() == first
-    next((tmp_path / "cache/ranges").iterdir()).write_bytes(b"PK damaged")
+    for entry in (tmp_path / "cache/kernels").iterdir():
+        entry.write_bytes(entry.read_bytes()[:-1])
     assert measurements() == (2, first[1])
     assert measurements(size=(32, 32))[0] == 3
     assert measurements(calib=frames / "1*.png")[0] == 4

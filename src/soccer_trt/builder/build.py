@@ -12,7 +12,7 @@ from soccer_trt.builder.optimise import optimise, take_fastest_form
 from soccer_trt.builder.options import BuildOptions, Report, silent
 from soccer_trt.builder.overflow import guard_against_overflow
 from soccer_trt.builder.targets import Target
-from soccer_trt.engine.artefact import read_artefact, read_model_bytes, sidecar, write_onnx_artefact
+from soccer_trt.engine.artefact import parse_artefact, read_model_bytes, sidecar, write_onnx_artefact
 from soccer_trt.engine.manifest import Manifest
 from soccer_trt.engine.openvino_network import OpenVinoNetwork, fastest_float
 from soccer_trt.engine.runtimes import TENSORRT
@@ -30,7 +30,7 @@ def default_output(source: Path, precision: str, target: Target) -> Path:
 
 def build(source: Path, output: Path, target: Target, options: BuildOptions, report: Report = silent) -> Manifest:
     _check_request(source, output, target, options)
-    data = read_model_bytes(source)
+    data = read_source(source)
     detector = load_detector(data, source, options.size, options.batch)
     report(f"Model: {len(detector.classes)} classes, input {detector.size[0]}x{detector.size[1]}")
     sparse_boxes, rewrites = optimise(detector, target.is_cpu, bool(options.plugins), report)
@@ -53,7 +53,7 @@ def build(source: Path, output: Path, target: Target, options: BuildOptions, rep
         hardware=target.hardware,
         choices={"rewrites": rewrites},
     )
-    reference = b"" if target.is_cpu else runnable(detector.model)
+    reference = runnable(detector.model) if target.gpu else b""
     model, manifest = _set_precision(detector, manifest, options, report)
     if target.is_cpu:
         serialised = runnable(model)
@@ -63,6 +63,13 @@ def build(source: Path, output: Path, target: Target, options: BuildOptions, rep
     return write_gpu_artefact(output, model, reference, manifest, target, options, report)
 
 
+def read_source(source: Path) -> bytes:
+    data = read_model_bytes(source)
+    if (built := parse_artefact(source, data)) is not None:
+        raise ModelError(f"{source}: is already a built artefact. Build from its source, {built.manifest.source}.")
+    return data
+
+
 def _check_request(source: Path, output: Path, target: Target, options: BuildOptions) -> None:
     for written in (output, sidecar(output)):
         refuse_overwriting(written, [source, *filter(None, (options.calib, options.plugins))])
@@ -70,8 +77,6 @@ def _check_request(source: Path, output: Path, target: Target, options: BuildOpt
         raise TargetError(
             f"--plugins needs TensorRT, but the target is {target}. Leave it out: the same ops build without."
         )
-    if (built := read_artefact(source)) is not None:
-        raise ModelError(f"{source}: is already a built artefact. Build from its source, {built.manifest.source}.")
     check_writable(output)
 
 

@@ -33,7 +33,11 @@ def load_detector(data: bytes, path: Path, size: tuple[int, int] | None = None, 
     model = read_model(data, path)
     head = find_head(model.graph, path)
     classes = class_names(model, head.classes, path)
-    exported = _exported_shape(model, size, path)
+    exported = _exported_shape(model, size)
+    if max(exported[2:]) > LARGEST_INPUT_SIDE:
+        raise ModelError(
+            f"{path}: its input {list(exported)} is over the limit of {LARGEST_INPUT_SIDE} a side. Export it smaller."
+        )
     size = size or (exported[2], exported[3])
 
     strides = check_head(model, head, exported, path)
@@ -65,21 +69,14 @@ def load_detector(data: bytes, path: Path, size: tuple[int, int] | None = None, 
     return DetectorGraph(model, classes, size, strides, head.bins, head.nms_free)
 
 
-def _exported_shape(model: ir.Model, size: tuple[int, int] | None, path: Path) -> tuple[int, ...]:
+def _exported_shape(model: ir.Model, size: tuple[int, int] | None) -> tuple[int, ...]:
     """The input's shape. Dynamic sides take the size asked for, else the size that the export recorded."""
+    batch, _, height, width = (side if isinstance(side, int) else None for side in model.graph.inputs[0].shape or ())
+    if height is not None and width is not None:
+        return batch or 1, 3, height, width
     recorded = "x".join(model.metadata_props.get("imgsz", "640").strip("[]() ").replace(" ", "").split(","))
-    sides = list(model.graph.inputs[0].shape or ())
-    if all(isinstance(side, int) for side in sides[2:]):
-        size = (0, 0)
-    shape = tuple(
-        side if isinstance(side, int) else fallback
-        for side, fallback in zip(sides, (1, 3, *(size or parse_size(recorded))), strict=True)
-    )
-    if max(shape[2:]) > LARGEST_INPUT_SIDE:
-        raise ModelError(
-            f"{path}: its input {list(shape)} is over the limit of {LARGEST_INPUT_SIDE} a side. Export it smaller."
-        )
-    return shape
+    size = size or parse_size(recorded)
+    return batch or 1, 3, height or size[0], width or size[1]
 
 
 def _check_clustering_size(graph: ir.Graph, size: tuple[int, int], path: Path) -> None:

@@ -27,7 +27,7 @@ def write_gpu_artefact(
     options: BuildOptions,
     report: Report,
 ) -> Manifest:
-    """`reference` is the same network in FP32 and standard ops."""
+    """`reference` is the same network in FP32 and standard ops, if the target's GPU is here to check against it."""
     source, onnx_model = Path(manifest.source), ir.to_proto(model)
     plugin_nodes = sum(node.domain == DOMAIN for node in model.graph) if options.plugins else 0
     if options.plugins:

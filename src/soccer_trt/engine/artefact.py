@@ -37,7 +37,10 @@ def read_model_bytes(path: Path) -> bytes:
 
 def read_artefact(path: Path) -> Artefact | None:
     """Read and verify a built artefact. None means that the file is not one."""
-    data = read_model_bytes(path)
+    return parse_artefact(path, read_model_bytes(path))
+
+
+def parse_artefact(path: Path, data: bytes) -> Artefact | None:
     if (stored := _embedded_manifest(data)) is not None:
         manifest, found = Manifest.from_json(stored, path), _graph_hash(data)
     elif sidecar(path).is_file() and (path.suffix != ".onnx" or not _graph(data)):
