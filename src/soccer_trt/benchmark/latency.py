@@ -2,10 +2,11 @@
 
 import platform
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
 from importlib import metadata
 from itertools import cycle, islice
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,18 @@ from soccer_trt.engine.thresholds import Confidence
 from soccer_trt.media.pitch_scene import draw_pitch
 from soccer_trt.media.sampling import sample_frames
 
-WARM_UP_CALLS = 20
+WARM_UP_FRAMES = 20
 DISTINCT_FRAMES = 24  # At 1080p these outgrow a CPU's cache, so that each call reads memory as a live feed's does.
+PERCENTILES = {"p50": 50, "p99": 99, "p99_9": 99.9, "max": 100}
+
+
+@dataclass(frozen=True)
+class Feed:
+    """Cameras in step with each other, which is the worst case: all their frames arrive at once."""
+
+    fps: float
+    cameras: int
+    deadline_ms: float
 
 
 def load_frames(source: Path | None) -> list[NDArray[np.uint8]]:
@@ -29,32 +40,53 @@ def load_frames(source: Path | None) -> list[NDArray[np.uint8]]:
 
 
 def measure_latency(
-    engine: Engine, frames: Sequence[NDArray[np.uint8]], conf: Confidence, calls: Iterable[object]
+    engine: Engine,
+    frames: Sequence[NDArray[np.uint8]],
+    conf: Confidence,
+    calls: Iterable[object],
+    feed: Feed | None = None,
 ) -> dict[str, Any]:
-    """Time one call for each item of `calls`, after a warm-up. No sample is dropped."""
-    for frame in islice(cycle(frames), WARM_UP_CALLS):
-        engine.detect(frame, conf)
-    seconds, stages, boxes = [], [], []
-    for _, frame in zip(calls, cycle(frames), strict=False):
-        start = perf_counter()
-        found = engine.detect(frame, conf)
-        seconds.append(perf_counter() - start)
-        stages.append(found.seconds)
-        boxes.append(len(found))
-    milliseconds = 1e3 * np.array(seconds)
-    return {
-        "latency_ms": {
-            "p50": float(np.median(milliseconds)),
-            "p99": float(np.percentile(milliseconds, 99)),
-            "max": float(milliseconds.max()),
-        },
-        "fps": float(1e3 / milliseconds.mean()),
+    """After a warm-up, time a full batch for each item of `calls`, or a frame from each of the feed's cameras.
+
+    A feed's frame is timed from when it was due, so waiting behind others counts. No frame or sample is dropped.
+    """
+    batch, supply = engine.manifest.batch, cycle(frames)
+    for _ in range(0, max(WARM_UP_FRAMES, 3 * batch), batch):
+        engine.detect_batch(islice(supply, batch), conf)
+    arrivals = feed.cameras if feed else batch
+    seconds, stages, boxes, first = list[float](), list[StageTimes](), 0, None
+    for tick, _ in enumerate(calls):
+        due = perf_counter()
+        first = due if first is None else first
+        if feed:
+            due = first + tick / feed.fps
+            if (early := due - perf_counter()) > 0:
+                sleep(early)
+        for start in range(0, arrivals, batch):
+            results = engine.detect_batch(islice(supply, min(batch, arrivals - start)), conf)
+            seconds += [perf_counter() - due] * len(results)
+            stages += [found.seconds for found in results]
+            boxes += sum(map(len, results))
+    assert first is not None
+    elapsed, milliseconds = perf_counter() - first, 1e3 * np.array(seconds)
+    result = {
+        "latency_ms": summarise(milliseconds),
+        "fps": len(seconds) / max(elapsed, (tick + 1) / feed.fps) if feed else float(1e3 * batch / milliseconds.mean()),
         "stages_ms": dict(zip(StageTimes._fields, (1e3 * np.median(stages, axis=0)).tolist(), strict=True)),
-        "calls": len(seconds),
-        "boxes_per_frame": float(np.mean(boxes)),
+        "calls": tick + 1,
+        "frames": len(seconds),
+        "boxes_per_frame": boxes / len(seconds),
         "frame_sizes": sorted({f"{frame.shape[1]}x{frame.shape[0]}" for frame in frames}),
         **describe(engine),
+        "samples_ms": milliseconds.tolist(),
     }
+    if feed:
+        result["feed"] = asdict(feed) | {"missed": int(np.sum(milliseconds > feed.deadline_ms))}
+    return result
+
+
+def summarise(milliseconds: NDArray[np.float64]) -> dict[str, float]:
+    return {name: float(np.percentile(milliseconds, rank)) for name, rank in PERCENTILES.items()}
 
 
 def describe(engine: Engine) -> dict[str, Any]:
@@ -65,6 +97,12 @@ def describe(engine: Engine) -> dict[str, Any]:
         "precision": engine.precision,
         "device": engine.device,
         "runtime": engine.runtime,
+        **describe_host(),
+    }
+
+
+def describe_host() -> dict[str, Any]:
+    return {
         "host": f"{cpu_name()}, {cpu_count()} CPUs",
         "versions": {
             "python": platform.python_version(),

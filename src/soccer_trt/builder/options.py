@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 LARGEST_BATCH = 64
+PRECISIONS = ("fp32", "fp16", "int8")
 CALIB_METHODS = ("minmax", "percentile", "entropy")
 
 Report: TypeAlias = Callable[[str], None]

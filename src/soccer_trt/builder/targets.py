@@ -24,6 +24,11 @@ class Target:
     def is_cpu(self) -> bool:
         return self.architectures == ("cpu",)
 
+    @property
+    def name(self) -> str:
+        """What `--target` calls it."""
+        return f"gpu:{self.gpu.index}" if self.gpu else ",".join(self.architectures)
+
     def __str__(self) -> str:
         return f"{', '.join(self.architectures)} ({self.hardware}) with {self.runtime} {self.runtime_version}"
 

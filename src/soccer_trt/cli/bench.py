@@ -1,53 +1,70 @@
 """soccer-trt bench"""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from soccer_trt.cli.options import (
-    ConfOption,
-    JsonOption,
-    ModelArgument,
-    PluginsOption,
-    RuntimeOption,
-    TargetOption,
-    open_engine,
-    parse_conf,
-)
-from soccer_trt.cli.terminal import with_progress
+from soccer_trt.bundled import DEFAULT_MODEL
+from soccer_trt.cli.options import ConfOption, JsonOption, ModelArgument, PluginsOption, RuntimeOption, TargetOption
 from soccer_trt.engine.thresholds import DEFAULT_CONFIDENCE
+from soccer_trt.errors import SoccerTrtError
+
+CALLS, PACED_CALLS, MOST_FRAMES, MOST_CAMERAS = 300, 1000, 1_000_000, 64
+_PAPER_TAKES = ("paper", "weights", "source", "data", "calib", "target", "as_json", "output", "chart")
 
 
 def bench(
-    model: ModelArgument,
+    context: typer.Context,
+    model: ModelArgument = DEFAULT_MODEL,
     source: Annotated[Path | None, typer.Option(help="An image, a folder or a video; else drawn frames.")] = None,
-    calls: Annotated[int, typer.Option(min=1, max=1_000_000, help="Timed calls.")] = 300,
+    calls: Annotated[
+        int | None, typer.Option(min=1, help=f"Timed calls: {CALLS}, or with --fps {PACED_CALLS} frames a camera.")
+    ] = None,
     conf: ConfOption = str(DEFAULT_CONFIDENCE),
+    size: Annotated[str | None, typer.Option(help="Input sizes to build and compare: 384x640,736x1280")] = None,
+    precision: Annotated[str | None, typer.Option(help="Precisions to build and compare: fp32,fp16,int8")] = None,
+    batch: Annotated[str | None, typer.Option(help="Batches to build and compare: 1,4")] = None,
+    data: Annotated[Path | None, typer.Option(help="A dataset on which to score whatever is timed.")] = None,
+    calib: Annotated[Path | None, typer.Option(help="Frames for INT8, if not the train split of --data.")] = None,
+    fps: Annotated[float | None, typer.Option(help="Pace the frames as a live feed of this rate.")] = None,
+    cameras: Annotated[int | None, typer.Option(min=1, max=MOST_CAMERAS, help="With --fps: how many feeds.")] = None,
+    deadline_ms: Annotated[float | None, typer.Option(help="With --fps: else the time between frames.")] = None,
+    paper: Annotated[bool, typer.Option("--paper", help="Measure the papers' tables on this machine.")] = False,
+    weights: Annotated[list[Path] | None, typer.Option(help="With --paper: your checkpoint of a row. Repeats.")] = None,
     as_json: JsonOption = False,
+    output: Annotated[Path | None, typer.Option("-o", "--output", help="Write JSON with every sample.")] = None,
+    chart: Annotated[Path | None, typer.Option(help="Write a chart: .png, .svg or .pdf.")] = None,
     target: TargetOption = "auto",
     runtime: RuntimeOption = None,
     plugins: PluginsOption = None,
 ) -> None:
     """Measure ImgLatency: a frame in host memory to boxes in its pixels."""
-    from soccer_trt.benchmark.latency import load_frames, measure_latency
+    from soccer_trt.cli import bench_steps as steps
 
-    frames = load_frames(source)
-    with open_engine(model, target, runtime, plugins) as engine:
-        result = measure_latency(engine, frames, parse_conf(conf, engine), with_progress(range(calls), "Timing"))
-    result["source"] = str(source) if source else "a drawn pitch scene; pass --source for real frames"
-    if as_json:
-        print(json.dumps(result, indent=1))
-        return
-    lines = {
-        "ImgLatency": ", ".join(f"{name} {ms:.2f} ms" for name, ms in result["latency_ms"].items()),
-        "FPS": f"{result['fps']:.1f}, over {result['calls']} calls",
-        "Stages": ", ".join(f"{name} {ms:.3f} ms" for name, ms in result["stages_ms"].items()),
-        "Model": "{model}, input {input_size[0]}x{input_size[1]}, batch {batch}, {precision}".format(**result),
-        "Frames": f"{', '.join(result['frame_sizes'])}, {result['boxes_per_frame']:.1f} boxes each, {result['source']}",
-        "Device": f"{result['device']}, {result['runtime']}",
-        "Host": ", ".join([result["host"], *(f"{name} {version}" for name, version in result["versions"].items())]),
-    }
-    for label, text in lines.items():
-        print(f"{label:<12}{text}")
+    if paper:
+        _refuse_all_but(context, _PAPER_TAKES)
+    elif weights:
+        raise SoccerTrtError("--weights is for --paper. To time a checkpoint, export it and give the ONNX file.")
+    feed, calls = steps.parse_feed(fps, cameras, deadline_ms), calls or (CALLS if fps is None else PACED_CALLS)
+    if calls * (cameras or 1) > MOST_FRAMES:
+        raise SoccerTrtError(f"--calls {calls}: a run is limited to {MOST_FRAMES:,} frames. Ask for fewer.")
+    builds = steps.parse_sweep(size, precision, batch, calib or data, plugins)
+    if calib and not paper and not any(options.calib for options in builds):
+        raise SoccerTrtError("--calib is for INT8. Add --precision int8, or leave it out.")
+    inputs = [path for path in (model, source, data, calib, plugins, *(weights or ())) if path]
+    outputs = steps.Outputs.checked(as_json, output, chart, inputs)
+    if paper:
+        steps.run_paper(target, source, weights or [], data, calib or data, outputs)
+    else:
+        steps.run_model(model, builds, steps.Trial(source, data, conf, calls, feed, target, runtime, plugins), outputs)
+
+
+def _refuse_all_but(context: typer.Context, allowed: tuple[str, ...]) -> None:
+    for parameter in context.command.params:
+        origin = context.get_parameter_source(parameter.name or "")
+        if parameter.name not in allowed and origin is not None and origin.name == "COMMANDLINE":
+            raise SoccerTrtError(
+                f"--paper has its own models and settings, so leave out {parameter.opts[-1]}. "
+                "For your own checkpoints, add --weights."
+            )

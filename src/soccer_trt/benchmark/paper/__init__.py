@@ -1,0 +1,1 @@
+"""The two papers' tables, measured again on this machine."""
