@@ -16,8 +16,8 @@ from soccer_trt.sizes import parse_size
 
 Array = NDArray[Any]
 
-# More than a CPU's cache holds, since a captured frame arrives cold.
-FRAMES = 32
+# A captured frame arrives cold. So each side has its own, and more of them than a CPU's cache holds.
+FRAMES = 16
 
 
 def _nv12(bgr: Array) -> Array:
@@ -31,7 +31,7 @@ def _uyvy(bgr: Array) -> Array:
 
 def _v210(bgr: Array) -> Array:
     samples = np.pad(_uyvy(bgr).reshape(len(bgr), -1), [(0, 0), (0, -2 * bgr.shape[1] % 96)]).astype("<u4")
-    return samples[:, 0::3] << 2 | samples[:, 1::3] << 12 | samples[:, 2::3] << 22
+    return np.asarray(samples[:, 0::3] << 2 | samples[:, 1::3] << 12 | samples[:, 2::3] << 22)
 
 
 # How to make each format, and OpenCV's code for reading it.
@@ -49,21 +49,21 @@ FORMATS: dict[str, tuple[Callable[[Array], Array], int | None]] = {
 def measure(name: str, bgr: Array, input_size: tuple[int, int], rounds: int) -> str:
     (encode, code), (height, width, _), wrap = FORMATS[name], bgr.shape, getattr(Frame, name)
     encoded = encode(bgr)
-    buffers, pixels = [encoded.copy() for _ in range(FRAMES)], np.empty((*input_size, 3), np.uint8)
+    pairs, pixels = [(encoded.copy(), encoded.copy()) for _ in range(FRAMES)], np.empty((*input_size, 3), np.uint8)
 
-    def ours(buffer: Array) -> Any:
-        return wrap(buffer, width, height, matrix="bt601").letterbox(pixels)  # OpenCV has no other matrix.
+    def ours(pair: tuple[Array, Array]) -> Any:
+        return wrap(pair[0], width, height, matrix="bt601").letterbox(pixels)  # OpenCV has no other matrix.
 
-    left, top, placed_width, placed_height = ours(encoded)
+    left, top, placed_width, placed_height = ours(pairs[0])
     if code is None:
-        return f"| {name} | {np.median(race([ours], buffers, rounds)[0]):.3f} | | | |"
+        return f"| {name} | {np.median(race([ours], pairs, rounds)[0]):.3f} | | | |"
     converted, resized = np.empty_like(bgr), np.empty((placed_height, placed_width, 3), np.uint8)
 
-    def opencv(buffer: Array) -> None:
+    def opencv(pair: tuple[Array, Array]) -> None:
         """At its fastest: it allocates nothing, and does not pad."""
-        cv2.resize(cv2.cvtColor(buffer, code, converted), (placed_width, placed_height), resized)
+        cv2.resize(cv2.cvtColor(pair[1], code, converted), (placed_width, placed_height), resized)
 
-    our_times, their_times = race([ours, opencv], buffers, rounds)
+    our_times, their_times = race([ours, opencv], pairs, rounds)
     difference = np.abs(pixels[top : top + placed_height, left : left + placed_width] - resized.astype(int)).max()
     times = f"{np.median(our_times):.3f} | {np.median(their_times):.3f}"
     return f"| {name} | {times} | {speed_up(our_times, their_times)} | {difference} |"

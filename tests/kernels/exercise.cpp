@@ -67,6 +67,7 @@ int main(int argc, char**) {
     exercise_letterbox(2, kLargestFrameSide, 32, kLargestInputSide, 0);
     for (int round = 0; round < 1500; ++round)
         exercise_letterbox(between(1, 150), between(1, 60), 32 * between(1, 4), 32 * between(1, 2), 0);
+    for (int round = 0; round < 200; ++round) exercise_letterbox(3 * (round + 1), 9, round + 1, 32, 0);
     size_t while_selecting = 0;
     for (int round = 0; round < 120; ++round) while_selecting += exercise_selection(round % 3 == 0);
     printf("%zu allocations while selecting\n", while_selecting);

@@ -109,7 +109,7 @@ class Frame:
         if len(planes) != count or (strides is not None and len(strides) != count):
             raise ValueError(f"A {layout} frame has {count} planes. Pass a buffer, and any stride, for each.")
         views = [
-            host_planes(layout, plane, None if strides is None else strides[index], [index])[0]
+            host_planes(layout, plane, None if strides is None else strides[index], range(index, index + 1))[0]
             for index, plane in enumerate(planes)
         ]
         return cls(layout, tuple(views), timestamp)
@@ -165,6 +165,7 @@ class Frame:
 def _size_of(buffer: Any, width: int | None, height: int | None) -> tuple[int, int]:
     if width is not None and height is not None:
         return width, height
-    if len(shape := getattr(buffer, "shape", ())) != 3:
+    shape: Sequence[int] = getattr(buffer, "shape", ())
+    if len(shape) != 3:
         raise TypeError("Give the frame's width and height, or an array of height x width x channels.")
     return shape[1] if width is None else width, shape[0] if height is None else height

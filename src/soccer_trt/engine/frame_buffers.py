@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ Plane = NDArray[np.uint8]
 
 # Drivers round a buffer up to whole pages. More than that is padding that the description leaves out.
 _MOST_SPARE_BYTES = 4096
+_REMEMBERED = 256
 _IF_SHORT = "Check the pixel format, width, height and stride."
 _IF_LONG = (
     "If its rows are padded, give the stride. If there is a gap between its planes, use Frame.from_planes. "
@@ -23,7 +24,7 @@ _IF_LONG = (
 _INTEGER_BYTES = {"|S1": 1} | {f"{sign}int{8 * size}": size for sign in ("u", "") for size in (1, 2, 4)}
 
 
-def host_planes(layout: FrameLayout, buffer: Any, stride: int | None, which: Sequence[int]) -> list[Plane]:
+def host_planes(layout: FrameLayout, buffer: Any, stride: int | None, which: range) -> list[Plane]:
     """Views, as rows of bytes, of the planes that `buffer` holds one after another."""
     array = _as_array(buffer)
     check_elements(layout, array.shape, "uint8" if array.dtype == np.uint8 else str(array.dtype))
@@ -46,6 +47,7 @@ def host_planes(layout: FrameLayout, buffer: Any, stride: int | None, which: Seq
     return host_planes(layout, np.ascontiguousarray(array), None, which)
 
 
+@lru_cache(_REMEMBERED)
 def check_elements(layout: FrameLayout, shape: tuple[int, ...], dtype: str) -> int:
     """Catches an array of another format, whose longer rows would pass for padding. Returns an element's bytes."""
     steps, itemsize = [channel.step for channel in layout.pixel_format.channels], _INTEGER_BYTES.get(dtype)
@@ -56,9 +58,10 @@ def check_elements(layout: FrameLayout, shape: tuple[int, ...], dtype: str) -> i
     return itemsize
 
 
+@lru_cache(_REMEMBERED, typed=True)
 def locate_planes(
-    layout: FrameLayout, shape: tuple[int, ...], itemsize: int, stride: int | None, which: Sequence[int]
-) -> list[tuple[int, int]]:
+    layout: FrameLayout, shape: tuple[int, ...], itemsize: int, stride: int | None, which: range
+) -> tuple[tuple[int, int], ...]:
     """The offset and stride of each plane in a packed array. `stride` is the first plane's."""
     size, shapes = math.prod(shape) * itemsize, [layout.plane_shapes[plane] for plane in which]
     if stride is None and len(shape) > 1 and min(shape[0], math.prod(shape[1:])) > 1:
@@ -71,7 +74,8 @@ def locate_planes(
             f"A row of a {layout} frame takes {row_bytes} bytes, but the stride is {stride}. "
             "A stride counts bytes, not pixels; check the width too."
         )
-    places, end = [], 0
+    places: list[tuple[int, int]] = []
+    end = 0
     for rows, row_bytes in shapes:
         # Separate Cb and Cr planes share out the luma's padding.
         halved = layout.pixel_format.shift_x if places and len(shapes) == 3 else 0
@@ -83,7 +87,7 @@ def locate_planes(
             f"The buffer is too {problem}: a {layout} frame with a stride of {stride} takes {end} bytes, "
             f"and it has {size}. {fix}"
         )
-    return places
+    return tuple(places)
 
 
 def _as_array(buffer: Any) -> NDArray[Any]:

@@ -67,7 +67,7 @@ class DeviceFrames:
         if loose:  # Only the rows may be padded, as a GPU's decoder leaves them.
             if loose != [0] or stride not in (None, strides[0]) or any(step != packed[0] for _, step in places):
                 raise ValueError(f"A {layout} frame on the GPU cannot have strides of {strides}. Make it contiguous.")
-            places = [(offset // packed[0] * strides[0], strides[0]) for offset, _ in places]
+            places = tuple((offset // packed[0] * strides[0], strides[0]) for offset, _ in places)
         for (offset, row_stride), (rows, row_bytes) in zip(places, layout.plane_shapes, strict=True):
             self._check_memory(array.address + offset, [(rows - 1) * row_stride, row_bytes - 1])
         return layout.source([array.address + offset for offset, _ in places], [step for _, step in places])
