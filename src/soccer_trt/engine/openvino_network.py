@@ -1,6 +1,8 @@
 """The OpenVINO adapter."""
 
 import io
+import threading
+import time
 from functools import cache, partial
 from typing import Any
 
@@ -16,6 +18,7 @@ from soccer_trt.kernels import native
 from soccer_trt.kernels.cache import keep_compiled, read_compiled
 
 _TYPE_NAMES = {"fp32": "f32", "bf16": "bf16", "fp16": "f16"}
+_SECONDS_UNTIL_ALONE = 1.0
 
 
 @cache
@@ -63,7 +66,8 @@ def _settings(float_type: str, threads: int | None, lanes: int) -> dict[str, Any
 
 class OpenVinoNetwork:
     def __init__(self, onnx_model: bytes, manifest: Manifest, threads: int | None = None, lanes: int = 1) -> None:
-        self._lanes = lanes
+        self._lanes, self._shared_until = lanes, 0.0
+        self._last_caller: int | None = None
         model = core().read_model(onnx_model)
         levels = range(len(manifest.strides)) if manifest.sparse_boxes else range(0)
         constants = {node.get_friendly_name(): node for node in model.get_ops()}
@@ -93,14 +97,25 @@ class OpenVinoNetwork:
             tensor = import_openvino().Tensor(np.dtype(np.float32), self._compiled.output(name).shape)
             request.set_tensor(name, tensor)
             outputs[name] = tensor.data
-        run = partial(request.infer, share_outputs=True) if self._lanes == 1 else partial(_run_in_free_lane, request)
-        return Request(request.get_input_tensor().data, outputs, run)
+        return Request(request.get_input_tensor().data, outputs, partial(self._run, request))
 
+    def _run(self, request: Any) -> None:
+        """A lone caller saves a thread switch with `infer`. Others go through OpenVINO's own threads.
 
-def _run_in_free_lane(request: Any) -> None:
-    """`infer` would tie each calling thread to one lane, busy or not."""
-    request.start_async()
-    request.wait()
+        `infer` ties each calling thread to one lane, busy or not. It also gives each a TBB arena, in which tasks for
+        a worker thread that is busy in another pile up by the megabyte.
+        """
+        caller, now = threading.get_ident(), time.monotonic()
+        if self._last_caller not in (None, caller):
+            self._shared_until = now + _SECONDS_UNTIL_ALONE
+        self._last_caller = caller
+        if self._lanes == 1 and now >= self._shared_until:
+            request.infer(share_outputs=True)
+            return
+        try:
+            request.start_async()
+        finally:  # Even after an interrupt, nothing may still be reading buffers that the next call rewrites.
+            request.wait()
 
 
 def _float_type(element_type: Any) -> str:
