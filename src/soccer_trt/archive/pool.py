@@ -133,7 +133,7 @@ class Pool:
             return process
         raise SoccerTrtError(
             f"A worker was lost {ATTEMPTS} times while loading the model ({cause}). "
-            "Check the memory of its machine, or give fewer --workers."
+            "Check that its machine has this soccer-trt and enough memory, or give fewer --workers."
         )
 
     def _work(self, process: Process) -> None:

@@ -68,7 +68,7 @@ class RayWorkers:
             "num_gpus": _share(gpus, self.count) if gpus else 0,
         }
         # Ray shows each actor its own GPU alone.
-        target = "gpu" if gpus else "cpu" if target == "auto" else target
+        target = "gpu" if gpus else target
         self._loading = ray.put(partial(_load_sent, model, model.packed(), target, threads))
         self._ray, self._actor_class, self._report = ray, ray.remote(Worker), report
 

@@ -22,7 +22,7 @@ def read_state(path: Path, make: Callable[..., State]) -> State:
         fields = json.loads(path.read_bytes())
         if (version := fields.pop("format_version")) != FORMAT_VERSION:
             raise SoccerTrtError(
-                f"{path}: has format {version}, but this soccer-trt reads format {FORMAT_VERSION}. "
+                f"{path}: has format {version!r}, but this soccer-trt reads format {FORMAT_VERSION}. "
                 "Upgrade soccer-trt, or give -o a new folder."
             )
         return make(**fields)
