@@ -19,6 +19,7 @@ from soccer_trt.media.sources import find_media, read_frames
 
 MOST_GROWTH_MB = 5
 _PICTURES, _SAMPLES = 8, 20
+_LAPS = 3  # so that filling and emptying the queue is a small part of a block
 
 
 class Job(NamedTuple):
@@ -122,6 +123,6 @@ def main() -> None:
             print(f"{name}, {options.threads} threads: ", end="", flush=True)
             passed &= soak(partial(run, engine), jobs, options.frames, options.warm_up, options.threads)
         if options.rounds:
-            compare_throughput(engine, jobs, options.rounds)
+            compare_throughput(engine, jobs * _LAPS, options.rounds)
     if not passed:
         sys.exit(f"Error: results differ, or memory grew by {MOST_GROWTH_MB} MB or more.")

@@ -9,7 +9,6 @@ import pytest
 from soccer_trt import Engine, Frame
 from soccer_trt.engine import engine as engine_module
 from soccer_trt.engine.cpu_pipeline import CpuWorker
-from soccer_trt.media.pitch_scene import draw_pitch
 from tiny_model import CLASSES, blotches
 
 
@@ -44,17 +43,16 @@ def test_threads_that_submit_get_the_serial_results(tiny_artefact, runtime):
             assert_equal(future.result(), expected)
 
 
-def test_lanes_load_only_under_a_backlog_and_give_a_real_models_exact_results(shared_artefact, monkeypatch):
-    monkeypatch.setattr(engine_module, "cpu_count", lambda: 2)
-    frame = draw_pitch(720, 1280)
-    with Engine(shared_artefact("yolo11n-384x640")) as engine:
-        expected = engine.submit(frame, 0.001).result()
-        assert engine._overlap._lanes is None
-        while engine._overlap._lanes is None:
-            engine.submit(frame)
-        with engine._overlap._lanes.result().borrow() as worker:
-            (found,) = worker.run([frame], engine_module.logit_thresholds(0.001, engine.classes), 0.7)
-    assert_equal(found, expected)
+def test_lanes_take_only_a_backlog_and_give_the_same_results(engine, gate):
+    futures = [engine.submit(blotches(0)) for _ in range(2)]
+    assert engine._overlap._lanes is None
+    futures.append(engine.submit(blotches(0)))
+    lanes = engine._overlap._lanes.result()
+    futures.append(engine.submit(blotches(0)))
+    assert lanes._busy == 1
+    gate.set()
+    for future in futures:
+        assert_equal(future.result(), engine.detect(blotches(0)))
 
 
 def test_frames_go_on_if_the_lanes_cannot_load(tiny_artefact, monkeypatch):

@@ -27,6 +27,7 @@ def direct_and_patient(monkeypatch):
     """So that a busy machine drops no frames."""
     monkeypatch.delenv("http_proxy", raising=False)
     monkeypatch.setattr(streams, "_PATIENCE", 1000)
+    monkeypatch.setattr(streams, "_LONGEST_DELAY", 1000)
 
 
 @pytest.fixture
@@ -82,6 +83,27 @@ def test_a_live_stream_drops_and_counts_when_the_engine_is_slow(detect, monkeypa
     assert len(records) < 25 == records[-1]["frame"] + 1
     assert_accounted_for(records)
     assert f"Frames: {len(records)}. Dropped: {25 - len(records)}." in err
+
+
+def test_slow_decoding_jumps_to_key_frames(detect, monkeypatch, tmp_path):
+    picture_maker, path = streams.picture_maker, tmp_path / "sent.ts"
+    path.write_bytes(transport_stream(40))
+    monkeypatch.setattr(streams, "_LONGEST_DELAY", 0.1)
+    monkeypatch.setattr(streams, "picture_maker", lambda s: lambda frame: time.sleep(0.1) or picture_maker(s)(frame))
+    with serving(in_turn(path.read_bytes())) as address:
+        _, records, err = detect(f"tcp://{address}")
+    assert 1 < len(records) < 25
+    assert f"Dropped: {40 - len(records)}." in err
+    assert all(record["frame"] == round(25 * record["time"]) for record in records)
+    assert_accounted_for(records)
+    assert_as_the_file(records, detect, path)
+
+
+def test_a_slow_start_is_no_loss_of_signal(detect):
+    with serving(lambda reader, send: time.sleep(2.1) or send(transport_stream(5))) as address:
+        _, records, err = detect(f"tcp://{address}")
+    assert [record["gap"] for record in records] == [0] * 5
+    assert "restored" not in err
 
 
 def test_damage_in_a_live_stream_is_counted_and_passed(detect):

@@ -74,6 +74,8 @@ class Feed:
         with self._changed:
             if not self.ended:
                 self.received, self.dropped, self._skipped = self.received + 1, self.dropped + 1, self._skipped + 1
+                if not self._lost:
+                    self._last_seen = time.monotonic()
 
     def signal_lost(self, detail: str = "the source has no signal") -> None:
         """Report a loss now, rather than after the timeout. The next frame restores the signal."""

@@ -28,6 +28,7 @@ _LONGEST_PAUSE = 30
 _FIRST_RETRY, _LAST_RETRY = 0.1, 2.0
 # A burst may wait for the Engine for this share of its playing time. Under 1, so that a backlog always shrinks.
 _PATIENCE = 0.8
+_LONGEST_DELAY, _USUAL_STEP = 1.0, 0.04  # seconds
 _REMEMBERED_PACKETS = 8192
 _SHORTEST_SEGMENT = 0.9  # seconds
 _ENCRYPTED = ("https:", "rtsps:", "rtmps:")
@@ -39,6 +40,7 @@ _OPTIONS = {
     "overrun_nonfatal": "1",
     "merge_pmt_versions": "1",
     "fpsprobesize": "0",
+    "analyzeduration": "1000000",  # Else a stream with no audio can start 5 s behind.
     "tls_verify": "1",
 }
 
@@ -141,17 +143,36 @@ class StreamReader(threading.Thread):
         try:
             with container:
                 for frame in self._sound_frames(container, stream):
-                    self._feed.timeout = _LONGEST_PAUSE if _is_hls(container) else DEFAULT_TIMEOUT
                     step = 0 if previous is None or frame.time is None else min(max(frame.time - previous, 0), 1)
                     now, previous = time.monotonic(), frame.time
                     due = max(due + _PATIENCE * step, now - step)
                     self._put(picture_of(frame), due - now)
+                    self._feed.timeout = _LONGEST_PAUSE if _is_hls(container) else DEFAULT_TIMEOUT
         except DAMAGE as error:
             return _cause(error)
         return "the stream ended"
 
     def _sound_frames(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
-        """A live stream starts anywhere, and goes on after damage."""
+        """Goes on after damage. If decoding itself falls behind, it jumps to a later key frame."""
+        delay, previous, jumping = 0.0, None, False
+        for packet in self._new_packets(container, stream):
+            start = float(packet.dts * packet.time_base) if packet.dts is not None and packet.time_base else None
+            step = start - previous if start is not None and previous is not None and start > previous else _USUAL_STEP
+            # Only time spent here counts, so that a slow network or a drifting clock sheds nothing.
+            delay, previous, began = max(delay - step, 0), start, time.monotonic()
+            if delay > _LONGEST_DELAY and not jumping:
+                yield from self._decoded(stream, None)
+                stream.codec_context.flush_buffers()
+            jumping = delay > _LONGEST_DELAY or (jumping and not packet.is_keyframe)
+            if jumping:
+                self._feed.skip()
+            else:
+                yield from self._decoded(stream, packet)
+            delay += time.monotonic() - began
+        yield from self._decoded(stream, None)
+
+    def _new_packets(self, container: InputContainer, stream: av.VideoStream) -> Iterator[VideoPacket]:
+        """From the first key frame on, since a live stream is joined anywhere."""
         started, opened = False, time.monotonic()
         # A playlist that has stopped growing gives its last segments again on each connection.
         repeated = set(self._recent_packets) if _is_hls(container) else set()
@@ -160,21 +181,25 @@ class StreamReader(threading.Thread):
                 return
             if time.monotonic() - max(self._last_frame, opened) > _LONGEST_PAUSE:
                 raise ValueError("no frame decodes")
-            if packet.stream.index != stream.index or (packet.size and (packet.pts, packet.size) in repeated):
+            if packet.stream.index != stream.index or not packet.size or (packet.pts, packet.size) in repeated:
                 continue
-            if not (started := started or packet.is_keyframe):
-                continue
-            self._recent_packets.append((packet.pts, packet.size))
-            try:
-                frames = stream.decode(packet)  # type: ignore[arg-type]
-            except av.FFmpegError:
+            if started := started or packet.is_keyframe:
+                self._recent_packets.append((packet.pts, packet.size))
+                yield packet  # type: ignore[misc]
+
+    def _decoded(self, stream: av.VideoStream, packet: "VideoPacket | None") -> Iterator[av.VideoFrame]:
+        try:
+            frames = stream.decode(packet)
+        except av.FFmpegError:
+            frames = []
+            if packet is not None:
                 self._feed.skip()
-                continue
-            for frame in frames:
-                if frame.is_corrupt:
-                    self._feed.skip()
-                else:
-                    yield frame
+        for frame in frames:
+            if frame.is_corrupt:
+                self._feed.skip()
+            else:
+                frame.time_base = stream.time_base  # Those that are flushed out come without one.
+                yield frame
 
     def _put(self, picture: Picture, wait: float) -> None:
         if not isinstance(frame := picture.for_engine(), Frame):
