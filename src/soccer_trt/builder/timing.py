@@ -16,6 +16,7 @@ from soccer_trt.engine.thresholds import DEFAULT_IOU, DEFAULT_MAX_DETECTIONS
 from soccer_trt.graph.static_shapes import runnable
 
 _SECONDS, _FEWEST_ROUNDS, _MOST_ROUNDS = 1.5, 4, 30
+_CLEAR_WINS = 6
 
 
 def cpu_worker(model: ir.Model, manifest: Manifest, float_type: str | None = None) -> CpuWorker:
@@ -29,11 +30,13 @@ def fastest(workers: Mapping[str, CpuWorker], manifest: Manifest, frame: NDArray
     """The candidates take turns, so that noise hits them alike."""
     nothing_passes = np.full(len(manifest.classes), np.inf, np.float32)
     seconds: dict[str, list[float]] = {name: [] for name in workers}
-    deadline, rounds = perf_counter() + _SECONDS, 0
-    while rounds <= _FEWEST_ROUNDS or (rounds <= _MOST_ROUNDS and perf_counter() < deadline):
+    deadline = perf_counter() + _SECONDS
+    for rounds in range(_MOST_ROUNDS + 1):  # Round 0 warms up.
         for name, worker in workers.items():
             seconds[name].append(worker.run([frame], nothing_passes, DEFAULT_IOU)[0].seconds.network)
-        rounds += 1
+        winners = set(np.argmin(list(seconds.values()), axis=0)[1:])
+        if (rounds >= _FEWEST_ROUNDS and perf_counter() > deadline) or (rounds >= _CLEAR_WINS and len(winners) == 1):
+            break
     first = next(iter(workers))
     relative = {name: float(np.median(np.divide(times, seconds[first])[1:])) for name, times in seconds.items()}
     chosen = min(relative, key=relative.__getitem__)

@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -18,6 +17,7 @@ from soccer_trt.benchmark.tables import Result, describe_clocks, run_label, run_
 from soccer_trt.builder.options import LARGEST_BATCH, PRECISIONS, BuildOptions
 from soccer_trt.builder.targets import Target, resolve_target
 from soccer_trt.bundled import resolve_model
+from soccer_trt.cli.extras import require_torch
 from soccer_trt.cli.options import check_runtime, open_engine, parse_conf
 from soccer_trt.cli.terminal import print_table, say, with_progress
 from soccer_trt.engine.hardware import chosen_gpu
@@ -141,8 +141,7 @@ def run_model(model: Path, builds: Sequence[BuildOptions], trial: Trial, outputs
 def run_paper(
     target: str, source: Path | None, weights: Sequence[Path], data: Path | None, calib: Path | None, outputs: Outputs
 ) -> None:
-    if missing := [name for name in ("torch", "safetensors") if find_spec(name) is None]:
-        raise SoccerTrtError(f'--paper needs {" and ".join(missing)}. In a clone, run: pip install ".[torch]"')
+    require_torch("bench --paper")
     resolved, frames, dataset = _runnable_target(target), load_frames(source), _read_dataset(data)
     say(f"Target: {resolved}")
 

@@ -26,7 +26,7 @@ def paper_notes(result: Result) -> list[str]:
     notes = [
         "Times are median ImgLatency in ms, then FPS, at {}x{} and batch 1,".format(*result["input_size"])
         + f" over {runs['PyTorch']['calls']} calls.",
-        f"Frames: {result['source']}.",
+        f"Source: {result['source']}",
         "PyTorch is eager FP32, between our letterbox and NMS. The papers state no precision or batch.",
         "M counts parameters as each paper does: WCC-YOLO's is 2^20 with batch norms folded, Football-YOLO's 10^6.",
         "INT8 is built without the accuracy gate, and calibrated on "
