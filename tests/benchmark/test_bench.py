@@ -64,6 +64,7 @@ def test_a_feed_that_is_too_fast_misses_its_deadlines(bench, tiny_artefact):
         (["--precision", "fp8"], "fp32,fp16,int8"),
         (["--precision", "int8"], "needs frames"),
         (["--calib", "."], "--precision int8"),
+        (["--precision", "int8", "--calib", "nowhere"], "nowhere"),
         (["--batch", "0,1"], "from 1 to 64"),
         (["--size", "64x96,100"], "multiple of 32"),
         (["--size", "32,64", "--batch", ",".join(map(str, range(1, 64)))], "over the limit"),

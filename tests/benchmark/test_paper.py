@@ -15,9 +15,10 @@ from soccer_trt.models import Detector
 from tiny_model import blotches, built
 
 ROWS = [(table, row) for table in TABLES for row in table.rows]
+DISTINCT = {row.architecture: (table, row) for table, row in ROWS}
 
 
-@pytest.mark.parametrize(("table", "row"), ROWS[1:], ids=[row.architecture for _, row in ROWS[1:]])
+@pytest.mark.parametrize(("table", "row"), DISTINCT.values(), ids=DISTINCT)
 def test_each_row_names_the_network_that_has_its_published_size(table, row):
     model = Detector(row.architecture, list("abc")[: table.classes]).eval()
     assert 100 * count_gflops(model, (64, 64)) == pytest.approx(row.gflops, rel=0.05)

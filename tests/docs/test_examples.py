@@ -44,6 +44,8 @@ def readers_folder(readers_files, tiny_onnx, tmp_path, monkeypatch):
     monkeypatch.setattr("soccer_trt.bundled.graphs.with_weights", lambda *_: tiny_onnx.read_bytes())
     for name in ("CALLS", "PACED_CALLS"):
         monkeypatch.setattr(f"soccer_trt.cli.bench.{name}", 3)
+    for name in ("MEAN_AP", "CLASS_AP", "DETECTION"):  # Random weights do not keep their accuracy in INT8.
+        monkeypatch.setattr(f"soccer_trt.calib.gate.{name}_BUDGET", 1)
 
 
 @each_page

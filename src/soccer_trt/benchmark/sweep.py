@@ -16,7 +16,7 @@ MOST_BUILDS = 100
 
 
 def sweep_builds(
-    sizes: Sequence[tuple[int, int]],
+    sizes: Sequence[tuple[int, int] | None],
     precisions: Sequence[str],
     batches: Sequence[int],
     calib: Path | None,

@@ -69,7 +69,7 @@ def setting_lines(runs: Sequence[Result]) -> dict[str, str]:
     lines["Host"] = describe_host_line(run)
     if feed and (behind := [each for each in runs if each["fps"] < 0.98 * feed["fps"] * feed["cameras"]]):
         lines["Too slow"] = f"{', '.join(map(run_label, behind))}: frames queue, so latency grows as the run goes on"
-    if min(each["frames"] for each in runs) < FEWEST_FRAMES_FOR_TAIL:
+    if feed and min(each["frames"] for each in runs) < FEWEST_FRAMES_FOR_TAIL:
         lines["Note"] = f"under {FEWEST_FRAMES_FOR_TAIL} frames, p99.9 says no more than the maximum; raise --calls"
     return lines
 

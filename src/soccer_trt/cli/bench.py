@@ -52,6 +52,8 @@ def bench(
     builds = steps.parse_sweep(size, precision, batch, calib or data, plugins)
     if calib and not paper and not any(options.calib for options in builds):
         raise SoccerTrtError("--calib is for INT8. Add --precision int8, or leave it out.")
+    if calib and not calib.exists():
+        raise SoccerTrtError(f"--calib {calib}: no such file or folder. Check the path.")
     inputs = [path for path in (model, source, data, calib, plugins, *(weights or ())) if path]
     outputs = steps.Outputs.checked(as_json, output, chart, inputs)
     if paper:
