@@ -186,8 +186,14 @@ def test_other_files_are_refused_with_the_cause(model, tmp_path):
             load_weights(tmp_path / name)
 
 
-def test_weights_that_overflow_are_not_saved(model, tmp_path):
+def test_a_tensor_too_large_for_fp16_is_kept_whole(model, tmp_path):
     model.model[3].bn.running_var.fill_(1e6)
+    save_weights(model, tmp_path / "w.safetensors", torch.float16)
+    assert (load_weights(tmp_path / "w.safetensors").model[3].bn.running_var == 1e6).all()
+
+
+def test_diverged_weights_are_not_saved(model, tmp_path):
+    model.model[3].bn.running_var.fill_(torch.nan)
     with pytest.raises(ModelError, match=r"model\.3\.bn\.running_var"):
         save_weights(model, tmp_path / "w.safetensors", torch.float16)
     assert not any(tmp_path.iterdir())

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 import torch
-from models.conftest import one_torch_thread  # noqa: F401
 from PIL import Image, ImageDraw
+
+from models.conftest import one_torch_thread  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

@@ -27,14 +27,11 @@ def save_weights(model: Detector, path: str | os.PathLike[str], dtype: torch.dty
 
     >>> save_weights(Detector("football-yolo", ["ball"]), "football.safetensors")
     """
-    state = {
-        key: tensor.to("cpu", dtype if tensor.is_floating_point() else tensor.dtype).contiguous()
-        for key, tensor in model.state_dict().items()
-    }
+    state = {key: _narrowed(tensor.cpu(), dtype).contiguous() for key, tensor in model.state_dict().items()}
     if broken := [key for key, tensor in state.items() if not tensor.isfinite().all()]:
         raise ModelError(
-            f"{path}: not written, since {list_some(broken)} would be NaN or infinite as {dtype}. "
-            "Save as torch.float32, or from before training diverged."
+            f"{path}: not written, since {list_some(broken)} would be NaN or infinite. "
+            "Save from before training diverged."
         )
     description = {
         "format_version": FORMAT_VERSION,
@@ -45,6 +42,11 @@ def save_weights(model: Detector, path: str | os.PathLike[str], dtype: torch.dty
         ],
     }
     write_atomically(Path(path), safetensors.torch.save(state, {_METADATA_KEY: json.dumps(description)}))
+
+
+def _narrowed(tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    """A trained batch norm's variance can pass FP16's range. Such a tensor stays as it is."""
+    return tensor.to(dtype) if tensor.is_floating_point() and tensor.to(dtype).isfinite().all() else tensor
 
 
 def load_weights(path: str | os.PathLike[str]) -> Detector:

@@ -51,7 +51,7 @@ class Batches(Dataset[Batch]):
         for number, (image, mask) in enumerate(zip(images, labelled, strict=True)):
             for left, top, right, bottom in self._layout(random):
                 tile = cutter.cut(right - left, bottom - top, random)
-                image[top:bottom, left:right] = tile.image
+                image[top:bottom, left:right] = np.asarray(tile.image)
                 mask[_covering(left, top, right, bottom)] = tile.labelled[:, None, None]
                 boxes, used = np.add(tile.boxes, (left, top, left, top)), ~tile.ignored
                 for box, class_id in zip(boxes[tile.ignored], tile.class_id[tile.ignored], strict=True):

@@ -31,4 +31,4 @@ def _kit_matrix(ground: NDArray[np.float64], random: np.random.Generator) -> NDA
     across /= length
     scale, shear = random.choice([-1, 1]) * random.uniform(0.6, 1.2), random.uniform(-0.7, 0.7)
     becomes = scale * across + shear * (_ABOUT_GREY @ across)
-    return np.eye(3) + np.outer(becomes - across, across)
+    return np.asarray(np.eye(3) + np.outer(becomes - across, across))

@@ -25,7 +25,7 @@ class Learner:
     def __init__(
         self, model: Detector, recipe: Recipe, device: torch.device, bf16: bool = False, fine_tuning: bool = False
     ) -> None:
-        self._model = model.to(device).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._model = model.to(device).to(memory_format=torch.channels_last)
         self._recipe, self._device, self._bf16, self._fine_tuning = recipe, device, bf16, fine_tuning
         self.average, self.steps = Average(model), 0
         self._optimisers = make_optimisers(model, recipe)

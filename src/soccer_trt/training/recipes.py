@@ -43,6 +43,8 @@ class Recipe:
                 raise SoccerTrtError(f"--{name.replace('_', '-')} {value}: expected over {above}, and at most {most}.")
         if not 0 <= self.shape_scale <= 4:
             raise SoccerTrtError(f"--shape-scale {self.shape_scale}: expected 0 to 4.")
+        if not 0 <= self.whole_frames <= 0.9:  # Batch norm needs the rest to learn its statistics.
+            raise SoccerTrtError(f"--whole-frames {self.whole_frames}: expected 0 to 0.9.")
         if self.box_loss not in BOX_LOSSES:
             raise SoccerTrtError(f"--box-loss {self.box_loss}: expected {' or '.join(BOX_LOSSES)}.")
         if self.batch * self.crop[0] * self.crop[1] < _FEWEST_PIXELS:
