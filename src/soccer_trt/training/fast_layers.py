@@ -50,12 +50,14 @@ class _Normalise(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, above: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         (x,) = ctx.saved_tensors
-        table, below, sums = _cells(x), torch.empty_like(x), np.zeros((2, x.shape[1]))
-        gradient = _cells(below)
-        kernels.slopes(table, ctx.line, ctx.silu, _cells(above), gradient, sums)
-        offset, slope = sums * (ctx.from_batch / len(table))
-        kernels.mix(table, np.array([*ctx.line[:2], offset, slope * ctx.inverse**2], np.float32), gradient)
-        return below, torch.from_numpy(sums[1] * ctx.inverse).float(), torch.from_numpy(sums[0]).float(), None
+        table, gradient, sums = _cells(x), _cells(above), np.zeros((2, x.shape[1]))
+        terms = np.vstack([ctx.line, sums], dtype=np.float32)
+        # Memory sets the pace, so x, which nothing else reads again, is overwritten with its gradient.
+        kernels.slopes(table, terms, ctx.silu, gradient, not ctx.from_batch, sums)
+        if ctx.from_batch:
+            terms[3:] = sums[0] / len(table), sums[1] / len(table) * ctx.inverse**2
+            kernels.slopes(table, terms, ctx.silu, gradient, True, np.zeros_like(sums))
+        return x.detach(), torch.from_numpy(sums[1] * ctx.inverse).float(), torch.from_numpy(sums[0]).float(), None
 
 
 class _Norm(nn.BatchNorm2d):

@@ -8,7 +8,7 @@
 #include <vector>
 
 #if defined(__x86_64__) && __GNUC__ >= 12
-#define VECTORISED __attribute__((target_clones("arch=x86-64-v3", "default")))
+#define VECTORISED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #else
 #define VECTORISED
 #endif
@@ -104,52 +104,37 @@ void activate(Table x, Table line, bool silu, Table y) {
     });
 }
 
-VECTORISED void slopes_block(const float* x, const float* line, bool silu, const float* above, int64_t above_stride,
-                             int64_t rows, int64_t n, float* below, float* sums) {
-    for (; rows--; x += n, above += above_stride, below += n) {
-        if (silu) {
-#pragma omp simd
-            for (int64_t c = 0; c < n; ++c) {
-                const float z = (x[c] - line[c]) * line[n + c] + line[2 * n + c], s = sigmoid(z);
-                below[c] = above[c] * s * (1 + z * (1 - s));
-            }
-        } else {
-#pragma omp simd
-            for (int64_t c = 0; c < n; ++c) below[c] = above[c];
-        }
+template <bool Silu, bool Write>
+INLINE void slopes_rows(float* x, const float* terms, const float* above, int64_t above_stride, int64_t rows, int64_t n,
+                        float* sums) {
+    for (; rows--; x += n, above += above_stride)
 #pragma omp simd
         for (int64_t c = 0; c < n; ++c) {
-            sums[c] += below[c];
-            sums[n + c] += below[c] * (x[c] - line[c]);
+            const float centred = x[c] - terms[c], z = centred * terms[n + c] + terms[2 * n + c], s = sigmoid(z);
+            const float slope = Silu ? above[c] * s * (1 + z * (1 - s)) : above[c];
+            sums[c] += slope;
+            sums[n + c] += slope * centred;
+            if (Write) x[c] = (slope - terms[3 * n + c] - centred * terms[4 * n + c]) * terms[n + c];
         }
-    }
 }
 
-// The gradient under the activation, its sum, and its sum against the centred input.
-void slopes(Table x, Table line, bool silu, Rows above, Table below, Sums sums) {
+VECTORISED void slopes_block(float* x, const float* terms, bool silu, bool write, const float* above,
+                             int64_t above_stride, int64_t rows, int64_t n, float* sums) {
+    if (silu && write) slopes_rows<true, true>(x, terms, above, above_stride, rows, n, sums);
+    else if (silu) slopes_rows<true, false>(x, terms, above, above_stride, rows, n, sums);
+    else if (write) slopes_rows<false, true>(x, terms, above, above_stride, rows, n, sums);
+    else slopes_rows<false, false>(x, terms, above, above_stride, rows, n, sums);
+}
+
+// Sums the gradient under the activation, alone and against the centred input. `terms` is the line, then what the
+// batch's mean and its variance take from that gradient. With `write`, x is replaced by its own gradient.
+void slopes(Table x, Table terms, bool silu, Rows above, bool write, Sums sums) {
     const int64_t n = x.shape(1), stride = above.stride(0);
-    require(line.shape(0) == 3 && line.shape(1) == x.shape(1) && below.size() == x.size() &&
-            sums.shape(1) == x.shape(1) && above.shape(0) == x.shape(0) && above.shape(1) == x.shape(1) &&
-            (above.stride(1) == 1 || n == 1));
+    require(terms.shape(0) == 5 && terms.shape(1) == x.shape(1) && sums.shape(1) == x.shape(1) &&
+            above.shape(0) == x.shape(0) && above.shape(1) == x.shape(1) && (above.stride(1) == 1 || n == 1));
     over_blocks(x.shape(0), n, sums.data(), [&](int64_t first, int64_t end, float* block) {
-        slopes_block(x.data() + first * n, line.data(), silu, above.data() + first * stride, stride, end - first, n,
-                     below.data() + first * n, block);
-    });
-}
-
-VECTORISED void mix_block(const float* x, const float* terms, int64_t rows, int64_t n, float* gradient) {
-    for (; rows--; x += n, gradient += n)
-#pragma omp simd
-        for (int64_t c = 0; c < n; ++c)
-            gradient[c] = (gradient[c] - terms[2 * n + c] - (x[c] - terms[c]) * terms[3 * n + c]) * terms[n + c];
-}
-
-// `terms` is the mean, scale, offset and slope: gradient = (gradient - offset - (x - mean) * slope) * scale.
-void mix(Table x, Table terms, Table gradient) {
-    const int64_t n = x.shape(1);
-    require(terms.shape(0) == 4 && terms.shape(1) == x.shape(1) && gradient.size() == x.size());
-    over_blocks(x.shape(0), n, nullptr, [&](int64_t first, int64_t end, float*) {
-        mix_block(x.data() + first * n, terms.data(), end - first, n, gradient.data() + first * n);
+        slopes_block(x.data() + first * n, terms.data(), silu, write, above.data() + first * stride, stride,
+                     end - first, n, block);
     });
 }
 
@@ -210,6 +195,5 @@ NB_MODULE(native_training, module) {
     module.def("moments", moments, as_is, as_is);
     module.def("activate", activate, as_is, as_is, as_is, as_is);
     module.def("slopes", slopes, as_is, as_is, as_is, as_is, as_is, as_is);
-    module.def("mix", mix, as_is, as_is, as_is);
     module.def("depthwise_taps", depthwise_taps, as_is, as_is, as_is, as_is);
 }
