@@ -1,10 +1,14 @@
 """Training steps of YOLO11n beside Ultralytics', on the same crops and batch."""
 
 import argparse
+import multiprocessing
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +24,9 @@ from soccer_trt.training.machine import tune_process
 from soccer_trt.training.recipes import RECIPES, Recipe
 from soccer_trt.training.starting import starting_model
 
+_WARM_UP = 2
+_PEERS = {"Ultralytics": False, "Ultralytics, tuned": True}
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -28,42 +35,58 @@ def main() -> None:
     parser.add_argument("--crop", type=parse_size, default=(320, 320))
     parser.add_argument("--batch", type=int, default=16)
     parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--bf16", action="store_true", help="for soccer-trt only")
     given = parser.parse_args()
-    tune_process()  # The peer gains from it too.
+    tune_process()
     recipe = replace(RECIPES[given.recipe], crop=given.crop, batch=given.batch)
     footage = Footage([given.data], [], recipe.size)
     footage.check_images()
     batches = Batches(footage, recipe)
-    learner = Learner(starting_model("yolo11n", footage.classes, None, 0), recipe, torch.device("cpu"))
+    learner = Learner(starting_model("yolo11n", footage.classes, None, 0), recipe, torch.device("cpu"), given.bf16)
     seconds = []
-    with tempfile.TemporaryDirectory() as folder:
-        keep_peer_offline(Path(folder))
-        peer_step = _peer_step(len(footage.classes), recipe)
-        for step in range(2 + given.rounds):
-            marks = [time.perf_counter()]
+    with ExitStack() as stack:
+        keep_peer_offline(Path(stack.enter_context(tempfile.TemporaryDirectory())))
+        # A process each, because the allocator's settings are a process's.
+        spawn = multiprocessing.get_context("spawn")
+        peers = {tuned: stack.enter_context(ProcessPoolExecutor(1, spawn)) for tuned in _PEERS.values()}
+        for step in range(_WARM_UP + given.rounds):
+            began = time.perf_counter()
             batch = batches[step]
-            marks.append(time.perf_counter())
+            cut = time.perf_counter()
             learner.step(batch, 0.05)
-            marks.append(time.perf_counter())
-            peer_step(batch)
-            seconds.append(np.diff([*marks, time.perf_counter()]))
-    cutting, ours, theirs = np.array(seconds[2:]).T[..., None]
-    for name, times in {
-        "soccer-trt": ours,
-        "with augmentation": ours + cutting,
-        "Ultralytics, without": theirs,
-    }.items():
-        print(f"{name:<22}{given.batch / np.median(times):6.1f} images/s")
-    print(f"Speed-up {speed_up(ours, theirs)}; with only our augmentation counted, {speed_up(ours + cutting, theirs)}")
+            seconds.append([cut - began, time.perf_counter() - cut])
+            for tuned, peer in peers.items():
+                seconds[-1].append(peer.submit(_time_peer, len(footage.classes), recipe, tuned, batch).result())
+    cutting, ours, *theirs = np.array(seconds[_WARM_UP:]).T[..., None]
+    print(f"soccer-trt: {given.batch / np.median(ours):.1f} images/s")
+    print(f"soccer-trt, cutting the crops too: {given.batch / np.median(ours + cutting):.1f} images/s")
+    for name, times in zip(_PEERS, theirs, strict=True):
+        print(f"{name}: {given.batch / np.median(times):.1f} images/s; speed-up {speed_up(ours, times)}")
 
 
-def _peer_step(classes: int, recipe: Recipe) -> Callable[[Batch], None]:
-    """The peer's own model, loss and average, with its cheapest optimiser. Channels-last is its faster layout."""
+def _time_peer(classes: int, recipe: Recipe, tuned: bool, batch: Batch) -> float:
+    step = _peer_step(classes, recipe, tuned)
+    began = time.perf_counter()
+    step(batch)
+    return time.perf_counter() - began
+
+
+@cache
+def _peer_step(classes: int, recipe: Recipe, tuned: bool) -> Callable[[Batch], None]:
+    """The peer's own model, loss and average, with its cheapest optimiser.
+
+    `tuned` adds what its trainer does not offer on a CPU: channels last, and our settings for the process.
+    """
+    threads = torch.get_num_threads()
     from ultralytics.cfg import get_cfg
     from ultralytics.nn.tasks import DetectionModel
     from ultralytics.utils.torch_utils import ModelEMA
 
-    model = DetectionModel("yolo11n.yaml", nc=classes, verbose=False).train().to(memory_format=torch.channels_last)
+    torch.set_num_threads(threads)  # As many as ours. Its own trainer would leave a core idle.
+    if tuned:
+        tune_process()
+    layout = torch.channels_last if tuned else torch.contiguous_format
+    model = DetectionModel("yolo11n.yaml", nc=classes, verbose=False).train().to(memory_format=layout)
     model.args = get_cfg()
     average, optimiser = ModelEMA(model), torch.optim.SGD(model.parameters(), 0.001, 0.9, nesterov=True)
 
@@ -71,7 +94,8 @@ def _peer_step(classes: int, recipe: Recipe) -> Callable[[Batch], None]:
         start, end = (batch.boxes / torch.tensor(recipe.crop[::-1] * 2)).chunk(2, 1)
         labels = {"batch_idx": batch.image_of.float(), "cls": batch.class_id[:, None].float()}
         boxes = torch.cat([(start + end) / 2, end - start], 1)
-        model({"img": batch.images.permute(0, 3, 1, 2) / 255, "bboxes": boxes, **labels})[0].sum().backward()
+        images = batch.images.permute(0, 3, 1, 2).contiguous(memory_format=layout) / 255
+        model({"img": images, "bboxes": boxes, **labels})[0].sum().backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 10.0)
         optimiser.step()
         optimiser.zero_grad()
