@@ -55,7 +55,8 @@ def train(
         "shape_scale": shape_scale,
         "seed": seed,
     }
-    settings = replace(preset(recipe, architecture), **{k: v for k, v in given.items() if v is not None})
+    chosen = preset(recipe, architecture, fine_tuning=weights is not None)
+    settings = replace(chosen, **{k: v for k, v in given.items() if v is not None})
     require_torch("train")
 
     from soccer_trt.training.machine import choose_device, has_bf16, tune_process

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from soccer_trt.errors import SoccerTrtError
 
 BOX_LOSSES = ("inner-shape", "ciou")
+_FINE_TUNING_RATE = 0.002
 _FEWEST_PIXELS = 2 * 32 * 32
 
 
@@ -79,7 +80,10 @@ RECIPES = {
 }
 
 
-def preset(name: str, architecture: str) -> Recipe:
-    """The `soccer` recipe takes the box loss of the paper that the architecture comes from."""
+def preset(name: str, architecture: str, fine_tuning: bool = False) -> Recipe:
+    """`soccer` takes the box loss of the paper that the architecture comes from, and fine-tunes at a lower rate."""
+    if name != "soccer":
+        return RECIPES[name]
+    recipe = replace(RECIPES[name], rate=_FINE_TUNING_RATE) if fine_tuning else RECIPES[name]
     from_football_paper = architecture == "football-yolo" or "ghost" in architecture
-    return replace(RECIPES[name], box_loss="ciou") if name == "soccer" and from_football_paper else RECIPES[name]
+    return replace(recipe, box_loss="ciou") if from_football_paper else recipe
