@@ -1,5 +1,6 @@
 """soccer-trt export"""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +12,7 @@ from soccer_trt.sizes import parse_size
 
 
 def export(
-    weights: Annotated[Path, typer.Argument(help="An Ultralytics .pt checkpoint, or our .safetensors weights.")],
+    weights: Annotated[Path, typer.Argument(help="An Ultralytics .pt, our .safetensors, or a bundled name.")],
     output: Annotated[Path, typer.Option("-o", "--output", help="The ONNX file to write.")],
     size: Annotated[str, typer.Option(metavar="HxW", help="Input size; each side a multiple of 32.")] = "384x640",
 ) -> None:
@@ -20,6 +21,15 @@ def export(
     refuse_overwriting(output, [weights])
     require_torch("export")
 
+    gc.disable()  # Importing torch and its exporter makes many objects to scan, and little garbage.
+    try:
+        _export(weights, output, height, width)
+    finally:
+        gc.enable()
+    typer.echo(output)
+
+
+def _export(weights: Path, output: Path, height: int, width: int) -> None:
     from soccer_trt.models import load_weights
 
     model = load_weights(weights)
@@ -28,4 +38,3 @@ def export(
     from soccer_trt.export import export_onnx
 
     export_onnx(model, output, (height, width))
-    typer.echo(output)
