@@ -172,6 +172,9 @@ def test_no_frame_predicted_from_a_damaged_one_is_given(tmp_path, codec, packet)
     path.write_bytes(data[: positions[packet] + 2 * 188] + data[positions[packet + 1] :])
     *frames, error = read(path)
     assert (4 <= len(frames) <= packet, type(error)) == (True, DataError)
+    for threads in 1, 3:  # As batch's workers decode.
+        with pytest.raises(DataError, match=f"after {len(frames)} frames"):
+            list(read_video(path, threads))
     assert all(np.array_equal(frame.bgr(), right.bgr()) for frame, right in zip(frames, sound, strict=False))
 
 

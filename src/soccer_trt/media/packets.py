@@ -21,7 +21,7 @@ _TOLERATED_SHORTFALL = 1.0  # seconds by which a whole file's streams may end be
 def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     try:
         # The prefix and the whitelist keep a file's name or contents from opening anything but local files.
-        container = av.open(f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="replace")
+        container = av.open(f"file:{path}", options={"protocol_whitelist": "file"})
     except (av.FFmpegError, OSError) as error:
         raise DataError(
             f"{path}: cannot be opened as a video or an image ({error.strerror}). If it was cut off, copy it again."
@@ -48,8 +48,8 @@ def video_packets(container: InputContainer, stream: av.VideoStream) -> Iterator
     end, position, started = 0.0, None, not broadcast
     for packet in container.demux():
         start = packet.dts if packet.pts is None else packet.pts
-        end = max(end, float(((start or 0) + (packet.duration or 0)) * (packet.time_base or 0)))
-        if packet.stream.index != stream.index:
+        end = max(end, float(((start or 0) + (packet.duration or 0)) * packet.time_base))
+        if packet.stream_index != stream.index:
             continue
         if packet.is_corrupt and not broadcast:
             raise ValueError("a packet is incomplete")
@@ -70,6 +70,6 @@ def video_packets(container: InputContainer, stream: av.VideoStream) -> Iterator
 def _stated_duration(container: InputContainer, stream: av.VideoStream) -> float:
     """0 for formats whose duration is only worked out from the data that is there."""
     if container.format.name == "avi":
-        return float(stream.frames * (stream.time_base or 0))
+        return float(stream.frames * stream.time_base)
     stated = container.format.name in ("matroska,webm", "mxf", "flv")
     return (container.duration or 0) / av.time_base if stated else 0

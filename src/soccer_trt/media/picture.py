@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from fractions import Fraction
 
 import av
 import numpy as np
@@ -46,7 +45,7 @@ class Picture:
     quarter_turns: int
 
     @classmethod
-    def of(cls, decoded: av.VideoFrame, pixel_aspect: Fraction | None, first_field: Field) -> "Picture":
+    def of(cls, decoded: av.VideoFrame, pixel_aspect: av.AVRational, first_field: Field) -> "Picture":
         width = max(round(decoded.width * (pixel_aspect or 1)), 1)
         if max(width, decoded.width, decoded.height) > LARGEST_FRAME_SIDE:
             raise ValueError(f"{width}x{decoded.height} is over the limit of {LARGEST_FRAME_SIDE} pixels a side")
@@ -55,7 +54,7 @@ class Picture:
         matrix = SideDataContainer(decoded).get("DISPLAYMATRIX")  # type: ignore[call-arg]
         if matrix is None:
             return cls(decoded, field, width, False, 0)
-        a, b, _, c, d = np.frombuffer(matrix, np.int32, 5).tolist()
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32, 5).tolist()
         return cls(decoded, field, width, a * d < b * c, round(decoded.rotation / 90) % 4)
 
     @property

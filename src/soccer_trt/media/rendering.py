@@ -6,6 +6,7 @@ from itertools import chain, groupby
 from pathlib import Path
 
 import av
+from av import AVRational
 from av.container import OutputContainer
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
 from PIL import Image, ImageOps
@@ -52,13 +53,14 @@ def _render(source: Path, results: Iterator[Detected], target: Path) -> None:
 def _write_video(source: Path, results: Iterator[Detected], output: OutputContainer) -> None:
     first = next(results)
     with open_video(source) as (container, original):
-        rate, time_base = original.guessed_rate or Fraction(25), original.time_base or Fraction(1, 90_000)
+        rate, time_base = original.guessed_rate or AVRational(25), original.time_base or AVRational(1, 90_000)
         start = Fraction(container.start_time or 0, av.time_base)
         stream = _add_h264(output, first[0].width, first[0].height, rate, time_base)
+        size = stream.codec_context.width, stream.codec_context.height
         sound, timeline, converter = Soundtrack(container, output, start), Timeline(start), VideoReformatter()
         for frame, found in chain([first], results):
             assert frame.picture is not None
-            image = av.VideoFrame.from_image(_fitted(annotate(frame, found), stream.width, stream.height))
+            image = av.VideoFrame.from_image(_fitted(annotate(frame, found), *size))
             drawn = converter.reformat(
                 image, format="yuv420p", dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG, threads=1
             )
@@ -71,13 +73,16 @@ def _write_video(source: Path, results: Iterator[Detected], output: OutputContai
         sound.finish()
 
 
-def _add_h264(output: OutputContainer, width: int, height: int, rate: Fraction, time_base: Fraction) -> av.VideoStream:
+def _add_h264(
+    output: OutputContainer, width: int, height: int, rate: AVRational, time_base: AVRational
+) -> av.VideoStream:
     stream = output.add_stream("libx264", rate, _H264, time_base=time_base)
     assert isinstance(stream, av.VideoStream)
-    stream.width, stream.height, stream.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
-    stream.colorspace, stream.color_range = Colorspace.ITU709, ColorRange.MPEG
-    stream.color_primaries, stream.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
-    stream.codec_context.time_base, stream.codec_context.thread_type = time_base, "FRAME"
+    encoder = stream.codec_context
+    encoder.width, encoder.height, encoder.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
+    encoder.colorspace, encoder.color_range = Colorspace.ITU709, ColorRange.MPEG
+    encoder.color_primaries, encoder.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
+    encoder.time_base, encoder.thread_type = time_base, "FRAME"
     return stream
 
 

@@ -19,14 +19,14 @@ _LEAD_IN = Fraction(1, 20)  # seconds before the start that an audio decoder may
 class Soundtrack:
     def __init__(self, source: InputContainer, output: OutputContainer, start: Fraction) -> None:
         # A broadcast may list a track that it never sends.
-        streams = [stream for stream in source.streams.audio if stream.codec_context and stream.rate]
+        streams = [stream for stream in source.streams.audio if stream.codec_context and stream.codec_context.rate]
         self._output, self._time = output, Fraction(0)
         self._tracks = {stream.index: _Track(stream, output, start) for stream in streams}
         self._packets = _until_damage(source.demux(*streams)) if streams else iter(())
 
     def write_until(self, time: Fraction | float) -> None:
         while self._time < time and (packet := next(self._packets, None)) is not None:
-            self._time = self._tracks[packet.stream.index].write(packet)
+            self._time = self._tracks[packet.stream_index].write(packet)
 
     def finish(self) -> None:
         self.write_until(float("inf"))
@@ -41,7 +41,8 @@ class _Track:
         if self._is_copy:
             self._stream = output.add_stream_from_template(source)
         else:
-            self._stream = output.add_stream("aac", _RATE, layout="mono" if source.channels == 1 else "stereo")
+            layout = "mono" if source.codec_context.channels == 1 else "stereo"
+            self._stream = output.add_stream("aac", _RATE, layout=layout)
         if source.language:
             self._stream.metadata["language"] = source.language
         self._resamplers: dict[tuple[str, str, int], av.AudioResampler] = {}
@@ -72,7 +73,7 @@ class _Track:
         for sound in sounds:
             kind = sound.format.name, sound.layout.name, sound.sample_rate
             if kind not in self._resamplers:
-                self._resamplers[kind] = av.AudioResampler("fltp", self._stream.layout, _RATE)
+                self._resamplers[kind] = av.AudioResampler("fltp", self._stream.codec_context.layout, _RATE)
             sound.pts = None
             for resampled in self._resamplers[kind].resample(sound):
                 resampled.pts, resampled.time_base = sample, Fraction(1, _RATE)

@@ -93,7 +93,6 @@ class StreamReader(threading.Thread):
             self._url.secret,
             container_options=_OPTIONS | ({"ca_file": trusted} if trusted else {}),
             timeout=(_OPEN_SECONDS, _LONGEST_PAUSE if self._url.secret.startswith("http") else _STALL_SECONDS),
-            metadata_errors="replace",
         )
         stream = container.streams.best("video")
         if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
@@ -181,7 +180,7 @@ class StreamReader(threading.Thread):
                 return
             if time.monotonic() - max(self._last_frame, opened) > _LONGEST_PAUSE:
                 raise ValueError("no frame decodes")
-            if packet.stream.index != stream.index or not packet.size or (packet.pts, packet.size) in repeated:
+            if packet.stream_index != stream.index or not packet.size or (packet.pts, packet.size) in repeated:
                 continue
             if started := started or packet.is_keyframe:
                 self._recent_packets.append((packet.pts, packet.size))
@@ -198,7 +197,6 @@ class StreamReader(threading.Thread):
             if frame.is_corrupt:
                 self._feed.skip()
             else:
-                frame.time_base = stream.time_base  # Those that are flushed out come without one.
                 yield frame
 
     def _put(self, picture: Picture, wait: float) -> None:
@@ -221,7 +219,7 @@ def _every_segment(packets: Iterable[VideoPacket], promised: float) -> Iterator[
     """FFmpeg silently passes over a segment that it cannot fetch. Times may also jump in a sound playlist."""
     played, previous = 0.0, None
     for packet in packets:
-        start, length = (float((ticks or 0) * (packet.time_base or 0)) for ticks in (packet.dts, packet.duration))
+        start, length = (float((ticks or 0) * packet.time_base) for ticks in (packet.dts, packet.duration))
         step, previous = 0 if previous is None else start - previous, start
         played += step if 0 < step < _SHORTEST_SEGMENT else length
         yield packet

@@ -41,7 +41,7 @@ def estimate_frames(path: Path) -> int:
     """For progress bars and sampling only: headers are often wrong. 0 means unknown."""
     try:
         with open_video(path) as (container, stream):
-            return round((container.duration or 0) / av.time_base * (stream.average_rate or 0))
+            return round((container.duration or 0) / av.time_base * stream.average_rate)
     except DataError:
         return 0
 
@@ -53,7 +53,8 @@ def decode(
     # H.264 marks the frames that it has patched up, but only on one thread. Made strict, it would also refuse a sound
     # recording that starts in an open group of pictures.
     decoder.thread_count = 1 if decoder.name == "h264" else threads
-    if is_broadcast(container) and decoder.name != "h264":
+    # MPEG-2 marks them too. Made strict, the frames that it gives before damage would depend on its threads.
+    if is_broadcast(container) and decoder.name not in ("h264", "mpeg2video"):
         decoder.options = {"err_detect": "explode"}
     picture_of = picture_maker(stream)
     # A B-frame comes out before the frame that it is predicted from, so it waits until that one proves sound.
