@@ -202,13 +202,30 @@ def test_udp_is_joined_part_way(detect, monkeypatch):
     assert "signal lost" in err
 
 
-@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
-@pytest.mark.parametrize("scheme", ["https", "rtsps"])
-def test_a_password_goes_only_to_a_trusted_server(detect, tmp_path, monkeypatch, scheme):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+def self_signed(certificate):
+    if not shutil.which("openssl"):
+        pytest.skip("needs openssl to make a certificate")
+    key = certificate.with_suffix(".key")
     command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
     subprocess.run([*command.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
     (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
+    return tls
+
+
+def test_a_playlists_segments_come_only_from_a_trusted_server(detect, tmp_path, monkeypatch):
+    known, unknown = self_signed(tmp_path / "known.pem"), self_signed(tmp_path / "unknown.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "known.pem"))
+    with serving(web({"/0.ts": transport_stream(25)}), unknown) as store:
+        listing = playlist([f"https://{store.replace('127.0.0.1', 'localhost')}/0.ts"], 1, finished=True)
+        with serving(web({"/a.m3u8": listing}), known) as address:
+            status, records, err = detect(f"https://{address.replace('127.0.0.1', 'localhost')}/a.m3u8")
+    assert (status, records) == (1, [])
+    assert "/etc/pki/tls/cert.pem" in err
+
+
+@pytest.mark.parametrize("scheme", ["https", "rtsps"])
+def test_a_password_goes_only_to_a_trusted_server(detect, tmp_path, monkeypatch, scheme):
+    tls = self_signed(certificate := tmp_path / "certificate.pem")
     data = transport_stream(25)
     with serving(web({"/pathkey": data}, LOGIN) if scheme == "https" else rtsp_camera(data, LOGIN), tls) as address:
         url = secret_url(scheme, address.replace("127.0.0.1", "localhost"))
@@ -247,4 +264,4 @@ def test_stopping_the_command_loses_nothing_and_no_secret_is_left(tiny_artefact,
     records = list(csv.DictReader(lines)) if name.endswith("csv") else list(map(json.loads, lines))
     assert f"signal lost at frame {int(records[-1]['frame']) + 1}: no frame for 2 s" in said
     assert (process.returncode, list(tmp_path.iterdir())) == (status, [output])
-    assert not [secret for secret in (*SECRETS, "Traceback") if secret in said + output.read_text()]
+    assert not [secret for secret in (*SECRETS, "Traceback", "Warning") if secret in said + output.read_text()]

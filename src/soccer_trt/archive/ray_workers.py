@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from soccer_trt.archive.model import Model
 from soccer_trt.archive.sharing import share_out
 from soccer_trt.archive.worker import Job, Loaded, Worker, WorkerLost, load, unwrapped
-from soccer_trt.errors import TargetError
+from soccer_trt.errors import TargetError, install_extra
 
 Result = TypeVar("Result")
 
@@ -119,9 +119,7 @@ def _import_ray() -> Any:
     try:
         import ray
     except ImportError as error:
-        raise TargetError(
-            f'--ray needs Ray ({error}). Run `pip install ".[ray]"` in a clone of soccer-trt, or leave --ray out.'
-        ) from error
+        raise TargetError(f"--ray needs Ray ({error}). Run {install_extra('ray')}, or leave --ray out.") from error
     return ray
 
 

@@ -5,6 +5,7 @@ import math
 import ssl
 import threading
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -32,6 +33,9 @@ _LONGEST_DELAY, _USUAL_STEP = 1.0, 0.04  # seconds
 _REMEMBERED_PACKETS = 8192
 _SHORTEST_SEGMENT = 0.9  # seconds
 _ENCRYPTED = ("https:", "rtsps:", "rtmps:")
+# PyAV's TLS library looks only where Red Hat keeps them, and HLS does not pass `ca_file` on to its segments.
+_WHEEL_CERTIFICATES = "/etc/pki/tls/cert.pem"
+_LINK_THEM = "On Debian or Ubuntu, make that a link to /etc/ssl/certs/ca-certificates.crt."
 _OPTIONS = {
     # With no `file`, a playlist cannot read this machine's files.
     "protocol_whitelist": "tcp,udp,rtp,tls,http,https,httpproxy,rtmp,rtmps,crypto",
@@ -43,6 +47,8 @@ _OPTIONS = {
     "analyzeduration": "1000000",  # Else a stream with no audio can start 5 s behind.
     "tls_verify": "1",
 }
+# One set of options serves every protocol.
+warnings.filterwarnings("ignore", category=av.UnusedOptionWarning, module=__name__)
 
 
 class StreamReader(threading.Thread):
@@ -77,6 +83,8 @@ class StreamReader(threading.Thread):
             fix = "Check the address and the password, and that it is sending."
             if self._url.secret.startswith(_ENCRYPTED) and isinstance(error, OSError) and error.errno == errno.EIO:
                 fix = "If it signs its own certificate, set SSL_CERT_FILE to that. " + fix
+            elif self._url.secret.startswith("https:") and isinstance(error, av.InvalidDataError):
+                fix = f"If it is HLS, its segments' certificates must be in {_WHEEL_CERTIFICATES}. " + _LINK_THEM
             raise DataError(f"cannot be opened ({_cause(error)}). {fix}") from None
         if _is_recording(container):
             with container:
@@ -87,7 +95,6 @@ class StreamReader(threading.Thread):
             connection = self._reconnect()
 
     def _open(self) -> tuple[InputContainer, av.VideoStream]:
-        # The wheel's TLS library looks for certificates only where Red Hat keeps them.
         trusted = ssl.get_default_verify_paths().cafile
         container = av.open(
             self._url.secret,
