@@ -13,6 +13,8 @@ from soccer_trt.training.recipes import Recipe
 _NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
 _NEWTON_SCHULZ_STEPS = 3
 _UPDATE_SIZE = 0.2  # The root mean square of AdamW's usual step, so that both take the same rate.
+# Behind a dead ReLU the momentum fades until its squares, and so its norm, underflow. This must be far above that.
+_FAINTEST_NORM = 1e-10
 
 
 def make_optimisers(model: Detector, recipe: Recipe) -> list[torch.optim.Optimizer]:
@@ -57,11 +59,11 @@ def _even_out(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return _even_out(matrix.T).T
     linear, cubic, quintic = _NEWTON_SCHULZ
-    matrix = matrix / (matrix.norm() + 1e-20)
+    matrix = matrix / (matrix.norm() + _FAINTEST_NORM)
     for _ in range(_NEWTON_SCHULZ_STEPS):
         gram = matrix @ matrix.T
         matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear)
-    scaled: Tensor = matrix.mul_(_UPDATE_SIZE * matrix.numel() ** 0.5 / (matrix.norm() + 1e-20))
+    scaled: Tensor = matrix.mul_(_UPDATE_SIZE * matrix.numel() ** 0.5 / (matrix.norm() + _FAINTEST_NORM))
     return scaled
 
 
