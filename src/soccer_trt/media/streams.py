@@ -43,6 +43,7 @@ _OPTIONS = {
     "rtsp_flags": "prefer_tcp",
     "overrun_nonfatal": "1",
     "merge_pmt_versions": "1",
+    "http_persistent": "0",  # With it, FFmpeg 9.1 aborts the process if a playlist's last segment is missing.
     "fpsprobesize": "0",
     "analyzeduration": "1000000",  # Else a stream with no audio can start 5 s behind.
     "tls_verify": "1",
