@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from functools import partial
 
 from archive_runs import COMMAND, descendants, identities, is_running, published, segments, wait_until
 
@@ -46,7 +47,9 @@ def test_a_run_after_kill_9_ends_with_every_frame_once(long_match, tmp_path, cli
 def test_a_killed_worker_is_replaced_and_ctrl_c_ends_it_quietly(long_match, tmp_path):
     arguments, expected = long_match
     arguments = [*COMMAND, *arguments, "--workers", "1", "-o", tmp_path]
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, start_new_session=True) as command:
+    # A shell's background job, as this test may be, ignores Ctrl-C and hands that on.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, process_group=0, preexec_fn=listen) as command:
         wait_until(lambda: segments(tmp_path), during=command)
         os.kill(*workers_of(command), signal.SIGKILL)
         done = len(segments(tmp_path))
