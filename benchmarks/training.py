@@ -10,9 +10,11 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from benchmarks.peer import keep_peer_offline
 from benchmarks.race import speed_up
@@ -55,8 +57,10 @@ def main() -> None:
             cut = time.perf_counter()
             learner.step(batch, 0.05)
             seconds.append([cut - began, time.perf_counter() - cut])
+            # Sending tensors would start a second OpenMP team here, and libgomp then stops its threads spinning.
+            arrays = [tensor.numpy() for tensor in batch]
             for tuned, peer in peers.items():
-                seconds[-1].append(peer.submit(_time_peer, len(footage.classes), recipe, tuned, batch).result())
+                seconds[-1].append(peer.submit(_time_peer, len(footage.classes), recipe, tuned, arrays).result())
     cutting, ours, *theirs = np.array(seconds[_WARM_UP:]).T[..., None]
     print(f"soccer-trt: {given.batch / np.median(ours):.1f} images/s")
     print(f"soccer-trt, cutting the crops too: {given.batch / np.median(ours + cutting):.1f} images/s")
@@ -64,8 +68,8 @@ def main() -> None:
         print(f"{name}: {given.batch / np.median(times):.1f} images/s; speed-up {speed_up(ours, times)}")
 
 
-def _time_peer(classes: int, recipe: Recipe, tuned: bool, batch: Batch) -> float:
-    step = _peer_step(classes, recipe, tuned)
+def _time_peer(classes: int, recipe: Recipe, tuned: bool, arrays: list[NDArray[Any]]) -> float:
+    step, batch = _peer_step(classes, recipe, tuned), Batch(*map(torch.from_numpy, arrays))
     began = time.perf_counter()
     step(batch)
     return time.perf_counter() - began
