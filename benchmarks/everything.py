@@ -160,7 +160,7 @@ def main() -> None:
     options = parser.parse_args()
     outcomes, failures = {}, []
     with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
-        work = Workloads((options.work or Path(scratch)).resolve(), options.weights, options.source)
+        work = Workloads((options.work or Path(scratch, "work")).resolve(), options.weights, options.source)
         work.folder.mkdir(parents=True, exist_ok=True)
         keep_peer_offline(work.folder)
         for name, measure in [*command_cases(work, Path(scratch)), *call_cases(work)]:
