@@ -5,6 +5,7 @@ from PIL import Image
 
 from soccer_trt import DataError, Engine, ModelError
 from soccer_trt.builder import int8
+from soccer_trt.engine.hardware import cpu_flags
 from soccer_trt.evaluation.datasets import read_dataset
 from soccer_trt.evaluation.evaluate import evaluate
 from soccer_trt.graph.static_shapes import runnable
@@ -65,6 +66,15 @@ def test_the_gate_moves_the_sensitive_layer_back(frames, tmp_path):
     assert f"moving back to 16 bits: {culprit}," in "\n".join(said)
     assert culprit in record["moved_back"]
     assert 0.5 <= record["share"] < 1
+
+
+@pytest.mark.skipif("avx512bw" not in cpu_flags(), reason="OpenVINO runs or emulates bf16 only with AVX-512")
+def test_the_gate_gives_up_bf16_before_it_gives_up(frames, tmp_path, monkeypatch):
+    monkeypatch.setattr("soccer_trt.engine.openvino_network.fastest_float", lambda: "bf16")
+    monkeypatch.setattr("soccer_trt.builder.int8.Int8Build._choose_float_type", lambda _: "bf16")
+    source = saved(steady_detector(fragile), tmp_path / "m.onnx")
+    artefact = built(source, tmp_path / "int8.onnx", precision="int8", calib=frames)
+    assert Engine(artefact).manifest.choices["float_type"] == "fp32"
 
 
 def test_a_model_that_needs_most_layers_back_fails_and_writes_nothing(frames, tmp_path):

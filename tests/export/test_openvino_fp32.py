@@ -11,6 +11,7 @@ from torch import nn
 
 from export.onnx_runners import compile_openvino, openvino
 from models.torch_blocks import noise, randomised
+from soccer_trt.engine.hardware import cpu_flags
 from soccer_trt.export import to_onnx
 from soccer_trt.models import Conv, DCConv, Hamburger
 
@@ -48,9 +49,7 @@ def test_the_cpu_plugin_sees_every_marked_node_as_pinned(model, tmp_path):
     assert any(pinned == "0" and kind == "Convolution" for pinned, kind, _ in answers)
 
 
-@pytest.mark.skipif(
-    "BF16" not in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES"), reason="no bf16 CPU"
-)
+@pytest.mark.skipif("avx512bw" not in cpu_flags(), reason="OpenVINO runs or emulates bf16 only with AVX-512")
 def test_marked_nodes_run_in_fp32_under_bf16(model):
     def precisions(pin):
         nodes = compile_openvino(model, "bf16", pin).get_runtime_model().get_ops()

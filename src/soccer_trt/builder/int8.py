@@ -118,6 +118,10 @@ class Int8Build:
             moved = len(ranked) - len(layers)
             steps = range(moved + 1, max(2 * moved, 3) + 1)
             count = max((n for n in steps if self._share(ranked[n:]) >= SMALLEST_INT8_SHARE), default=None)
+            if count is None and self._float_type == "bf16":
+                self._report("  bf16 may be the cause, so starting again with FP32 round the INT8 layers")
+                self._float_type, layers = "fp32", self._layers
+                continue
             if count is None:
                 raise ModelError(
                     f"{self._manifest.source}: INT8 fails the accuracy gate ({'; '.join(verdict.failures)}), and "
