@@ -1,12 +1,12 @@
 """soccer-trt export"""
 
-import gc
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from soccer_trt.cli.extras import require_torch
+from soccer_trt.collector import collector_paused
 from soccer_trt.files import refuse_overwriting
 from soccer_trt.sizes import parse_size
 
@@ -21,20 +21,13 @@ def export(
     refuse_overwriting(output, [weights])
     require_torch("export")
 
-    gc.disable()  # Importing torch and its exporter makes many objects to scan, and little garbage.
-    try:
-        _export(weights, output, height, width)
-    finally:
-        gc.enable()
+    with collector_paused():  # For the imports too.
+        from soccer_trt.models import load_weights
+
+        model = load_weights(weights)
+        typer.echo(f"Exporting {model.architecture} at {height}x{width}, {len(model.names)} classes", err=True)
+
+        from soccer_trt.export import export_onnx
+
+        export_onnx(model, output, (height, width))
     typer.echo(output)
-
-
-def _export(weights: Path, output: Path, height: int, width: int) -> None:
-    from soccer_trt.models import load_weights
-
-    model = load_weights(weights)
-    typer.echo(f"Exporting {model.architecture} at {height}x{width}, {len(model.names)} classes", err=True)
-
-    from soccer_trt.export import export_onnx
-
-    export_onnx(model, output, (height, width))

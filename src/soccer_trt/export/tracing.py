@@ -1,6 +1,5 @@
 """The call into torch's exporter."""
 
-import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,6 +8,7 @@ import torch
 import torch.fx.config
 from torch import Tensor, nn
 
+from soccer_trt.collector import collector_paused
 from soccer_trt.errors import ModelError
 from soccer_trt.export.function_body import OPSET
 
@@ -38,12 +38,10 @@ def trace(network: nn.Module, example: Tensor) -> ir.Model:
 @contextmanager
 def _less_bookkeeping() -> Iterator[None]:
     """Garbage collection and stack traces, which we would drop, take about a third of the time."""
-    collecting, untraced = gc.isenabled(), torch.fx.config.do_not_emit_stack_traces
-    gc.disable()
+    untraced = torch.fx.config.do_not_emit_stack_traces
     torch.fx.config.do_not_emit_stack_traces = True
     try:
-        yield
+        with collector_paused():
+            yield
     finally:
         torch.fx.config.do_not_emit_stack_traces = untraced
-        if collecting:
-            gc.enable()
